@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# scikit-learn-extra, which K-Medoids is checked against, needs NumPy 1.
+REFERENCE := .venv-reference
+
+.PHONY: install demo test lint lock
+
+install: .venv/installed
+
+demo: install
+	@$(BIN)/nextlabel demo $(if $(DATA),"$(DATA)")
+
+test: install $(REFERENCE)/installed
+	$(BIN)/pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins what is in .venv. Upgrade there first.
+lock:
+	$(BIN)/pip list --format=freeze --exclude nextlabel --exclude pip --exclude setuptools | sed 's/+.*//' > constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+$(REFERENCE)/installed: tests/reference/requirements.txt
+	$(PYTHON) -m venv $(REFERENCE)
+	$(REFERENCE)/bin/pip install --quiet --requirement $<
+	touch $@

@@ -1,0 +1,1 @@
+"""An annotation backend that decides what is worth labelling."""

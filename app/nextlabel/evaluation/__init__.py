@@ -1,0 +1,1 @@
+"""Scores, costs and stopping rules."""

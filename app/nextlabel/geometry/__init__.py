@@ -1,0 +1,1 @@
+"""Boxes, tiles and the ground, in NumPy. All lengths are metres."""
