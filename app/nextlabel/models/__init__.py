@@ -1,0 +1,1 @@
+"""All torch code. It imports without the service."""

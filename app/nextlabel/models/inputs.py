@@ -1,0 +1,111 @@
+"""Tiles as the detector sees them: heights above the ground, and a bounded number of points."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from nextlabel.formats.tiled_cloud import TiledCloud
+from nextlabel.geometry.arrays import Floats, Ints, Mask
+from nextlabel.geometry.boxes import Objects, radii, shifted
+from nextlabel.geometry.matching import within
+
+_POINTS_ALONG_A_TILE = 64
+_SCAN_RANGE = 300.0  # surveys lie much further from zero
+
+
+@dataclass(frozen=True)
+class CloudLabels:
+    """What is known of one cloud. Only in `labelled` tiles is the absence of a box known to be background."""
+
+    cloud: TiledCloud
+    objects: Objects  # in the cloud's coordinates
+    labelled: Mask  # (tiles,)
+
+
+@dataclass(frozen=True)
+class Example:
+    """A training tile with its margin."""
+
+    points: Floats
+    objects: Objects
+    labelled: bool
+    from_scan: bool = False  # in a sensor's frame, so that its objects are all seen from one side
+
+
+def levelled_points(cloud: TiledCloud, tiles: Sequence[int] | Ints, margin: float = 0.0) -> Iterator[Floats]:
+    """Each tile's points with z above the ground, and intensity relative to the cloud's mean."""
+    limit = int((_POINTS_ALONG_A_TILE * (1 + 2 * margin / cloud.tiling.size)) ** 2)
+    for tile, points in zip(tiles, cloud.read(tiles, margin), strict=True):
+        if len(points) > limit:
+            points = _thin(points, limit, cloud.tiling.size / _POINTS_ALONG_A_TILE)
+        points[:, 2] -= points[:, :2] @ cloud.slopes[tile]
+        points[:, 3] = np.log1p(np.maximum(points[:, 3], 0) / (cloud.mean_intensity or 1))
+        yield points
+
+
+def _thin(points: Floats, limit: int, spacing: float) -> Floats:
+    """One point per small cube, so that sparse objects keep theirs, and then an even share of those."""
+    cubes = np.floor(points[:, :3] / spacing).astype(np.int64)
+    _, kept = np.unique((cubes[:, 2] << 24) + (cubes[:, 1] << 12) + cubes[:, 0], return_index=True)
+    if len(kept) > limit:
+        kept = np.random.default_rng(0).choice(kept, limit, replace=False)
+    return points[kept]
+
+
+def to_cloud_frame(cloud: TiledCloud, tiles: Ints, boxes: Floats) -> Floats:
+    """Boxes from the levelled frames of their `tiles` to the cloud's coordinates."""
+    placed = shifted(boxes, cloud.origins[tiles])
+    placed[:, 2] += (boxes[:, :2] * cloud.slopes[tiles]).sum(axis=1)
+    return placed
+
+
+def _to_tile_frame(cloud: TiledCloud, tile: int, boxes: Floats) -> Floats:
+    local = shifted(boxes, -cloud.origins[tile])
+    local[:, 2] -= local[:, :2] @ cloud.slopes[tile]
+    return local
+
+
+def load_examples(
+    clouds: Iterable[CloudLabels], empty_share: float, rng: np.random.Generator
+) -> list[Example]:
+    """Every tile that holds an object, and `empty_share` of the labelled ones that hold none."""
+    examples: list[Example] = []
+    spare: list[Example] = []  # for when every labelled tile is empty, and the sample takes none
+    for known in clouds:
+        cloud, objects, tiling = known.cloud, known.objects, known.cloud.tiling
+        populated = np.zeros(len(cloud), bool)
+        populated[within(objects.boxes[~objects.ignore], tiling.size / 2, cloud.origins)[1]] = True
+        # A labelled tile's objects also show in its neighbours, where they would only be repeats.
+        covered = np.zeros(len(objects), bool)
+        covered[within(cloud.origins[known.labelled], tiling.size / 2, objects.boxes)[1]] = True
+        partial = np.zeros(len(cloud), bool)
+        partial[within(objects.boxes[~covered & ~objects.ignore], tiling.size / 2, cloud.origins)[1]] = True
+        sampled = rng.random(len(cloud)) < empty_share
+        if not examples and not spare and known.labelled.any():
+            spare = _examples(known, np.flatnonzero(known.labelled)[:1])
+        examples += _examples(known, np.flatnonzero(partial | (known.labelled & (populated | sampled))))
+    return examples or spare
+
+
+def _examples(known: CloudLabels, tiles: Ints) -> list[Example]:
+    cloud, objects, tiling = known.cloud, known.objects, known.cloud.tiling
+    reach = tiling.size / 2 + tiling.margin + radii(objects.boxes).max(initial=0)
+    owners, nearby = within(cloud.origins[tiles], reach, objects.boxes)
+    bounds = np.searchsorted(owners, np.arange(len(tiles) + 1))
+    examples = []
+    for index, points in enumerate(levelled_points(cloud, tiles, tiling.margin)):
+        tile, near = int(tiles[index]), objects[nearby[bounds[index] : bounds[index + 1]]]
+        local = near.with_boxes(_to_tile_frame(cloud, tile, near.boxes))
+        from_scan = bool(np.abs(cloud.origins[tile]).max() < _SCAN_RANGE)
+        examples.append(Example(points, local, bool(known.labelled[tile]), from_scan))
+    return examples
+
+
+def batch_points(tiles: Sequence[Floats], device: torch.device) -> tuple[Tensor, Tensor, int]:
+    """The arguments of `VoxelNet.forward`."""
+    owners = np.arange(len(tiles)).repeat([len(points) for points in tiles])
+    points = np.concatenate(tiles, dtype=np.float32)
+    return torch.from_numpy(points).to(device), torch.from_numpy(owners).to(device), len(tiles)
