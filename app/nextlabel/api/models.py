@@ -1,0 +1,22 @@
+from nextlabel.api.routing import PageQuery, PathId, Service, each_as, make_router
+from nextlabel.db.tables import ModelVersion, Project
+from nextlabel.schemas.common import Page
+from nextlabel.schemas.jobs import JobStarted
+from nextlabel.schemas.reports import ModelRead
+from nextlabel.services import model_versions
+from nextlabel.services.rows import get, project_page
+
+router = make_router("models")
+
+
+@router.post("/projects/{project_id}/models", status_code=202)
+def retrain(project_id: PathId, backend: Service) -> JobStarted:
+    """Trains a new version on the labels so far, as closing a round does."""
+    with backend.write() as session:
+        return JobStarted(job_id=model_versions.retrain(session, get(session, Project, project_id).id).id)
+
+
+@router.get("/projects/{project_id}/models")
+def list_models(project_id: PathId, paging: PageQuery, backend: Service) -> Page[ModelRead]:
+    with backend.read() as session:
+        return project_page(session, ModelVersion, project_id, paging, each_as(ModelRead))

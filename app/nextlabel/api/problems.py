@@ -1,0 +1,51 @@
+"""Every error as an RFC 9457 problem."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from nextlabel.errors import Conflict, InvalidInput, NextlabelError, NotFound, TooLarge, Unauthorised
+from nextlabel.schemas.common import Problem
+
+_STATUSES = {TooLarge: 413, InvalidInput: 422, NotFound: 404, Conflict: 409, Unauthorised: 401}
+_ERRORS_LISTED = 5
+
+
+def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    printable = detail.encode(errors="backslashreplace").decode()
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    return JSONResponse(problem.model_dump(), status, headers, media_type="application/problem+json")
+
+
+def install(app: FastAPI) -> None:
+    @app.exception_handler(NextlabelError)
+    async def expected(_: Request, error: NextlabelError) -> JSONResponse:
+        status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+        return _problem(status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(_: Request, error: RequestValidationError) -> JSONResponse:
+        causes = []
+        for each in error.errors()[:_ERRORS_LISTED]:
+            if isinstance(each.get("input"), bytes):
+                causes.append("send the body with the header 'Content-Type: application/json'")
+            elif each["type"] == "json_invalid":
+                causes.append(
+                    f"the body is not valid JSON at character {each['loc'][-1]}: {each['ctx']['error']}"
+                )
+            else:
+                place = ".".join(map(str, each["loc"][1:] or each["loc"]))
+                causes.append(f"{place}: {each['msg'].removeprefix('Value error, ')}")
+        return _problem(422, "; ".join(causes) + ".")
+
+    @app.exception_handler(HTTPException)
+    async def refused(_: Request, error: HTTPException) -> JSONResponse:
+        return _problem(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(Exception)
+    async def unexpected(_: Request, error: Exception) -> JSONResponse:
+        return _problem(500, f"The service failed with {type(error).__name__}. Its log has the details.")

@@ -1,0 +1,45 @@
+from nextlabel.api.routing import PageQuery, PathId, Service, each_as, make_router
+from nextlabel.db.tables import Selection
+from nextlabel.schemas.common import Page
+from nextlabel.schemas.selections import SelectionCreate, SelectionRead, SelectionSummary, StrategyRead
+from nextlabel.selection import STRATEGIES
+from nextlabel.services import selections
+from nextlabel.services.rows import get, project_page
+
+router = make_router("selections")
+
+
+@router.get("/strategies")
+def list_strategies() -> list[StrategyRead]:
+    return [
+        StrategyRead(name=name, summary=each.summary, needs=sorted(each.needs))
+        for name, each in STRATEGIES.items()
+    ]
+
+
+@router.post("/projects/{project_id}/selections", status_code=201)
+def create_selection(project_id: PathId, request: SelectionCreate, backend: Service) -> SelectionRead:
+    """Proposes a batch and prices it. Nothing is reserved until it opens as a round."""
+    with backend.read() as session:
+        selection = selections.propose(session, project_id, request)
+    with backend.write() as session:
+        selections.save(session, selection)
+    return SelectionRead.model_validate(selection)
+
+
+@router.get("/projects/{project_id}/selections")
+def list_selections(project_id: PathId, paging: PageQuery, backend: Service) -> Page[SelectionSummary]:
+    with backend.read() as session:
+        return project_page(session, Selection, project_id, paging, each_as(SelectionSummary))
+
+
+@router.get("/selections/{selection_id}")
+def read_selection(selection_id: PathId, backend: Service) -> SelectionRead:
+    with backend.read() as session:
+        return SelectionRead.model_validate(get(session, Selection, selection_id))
+
+
+@router.delete("/selections/{selection_id}", status_code=204)
+def delete_selection(selection_id: PathId, backend: Service) -> None:
+    with backend.write() as session:
+        selections.delete_selection(session, selection_id)

@@ -1,0 +1,25 @@
+"""The `nextlabel` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from nextlabel.cli import demo, serve, simulate
+from nextlabel.errors import NextlabelError
+
+app = typer.Typer(
+    help="An annotation backend that decides what is worth labelling.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (serve.serve, serve.worker, demo.demo, simulate.simulate):
+    app.command()(_command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="nextlabel")
+    except (NextlabelError, OSError) as error:
+        sys.exit(f"Error: {error}")

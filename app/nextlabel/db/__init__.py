@@ -1,0 +1,1 @@
+"""The database: tables, and connections that are safe to share between processes."""

@@ -1,0 +1,298 @@
+"""The tables. Arrays live in storage, under the keys that these rows hold."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Any, ClassVar
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    Double,
+    Enum,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+    text,
+)
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+
+from nextlabel.schemas.jobs import JobKind, JobStatus
+from nextlabel.schemas.projects import Kind
+from nextlabel.schemas.rounds import RoundStatus
+from nextlabel.schemas.sources import Split
+from nextlabel.schemas.tasks import TaskStatus
+
+Document = dict[str, Any]
+# SQLite would otherwise hand a deleted row's id to a new one, and clients and messages keep ids.
+_FRESH_IDS = {"sqlite_autoincrement": True}
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class UtcDateTime(TypeDecorator[datetime]):
+    """SQLite drops time zones."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "pk": "pk_%(table_name)s",
+        }
+    )
+    type_annotation_map: ClassVar[dict[Any, Any]] = {
+        int: BigInteger().with_variant(Integer, "sqlite"),
+        float: Double,
+        str: Text,
+        datetime: UtcDateTime,
+        Document: JSON(none_as_null=True),
+        list[Any]: JSON(none_as_null=True),
+        StrEnum: Enum(
+            StrEnum, native_enum=False, length=20, values_callable=lambda kind: list(map(str, kind))
+        ),
+    }
+
+    id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
+
+
+def _owner(table: str, *, index: bool = True) -> Mapped[int]:
+    """A row that this one is deleted with."""
+    return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), index=index)
+
+
+class Token(Base):
+    __tablename__ = "tokens"
+    __table_args__ = _FRESH_IDS
+
+    name: Mapped[str]
+    digest: Mapped[str] = mapped_column(unique=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    revoked_at: Mapped[datetime | None]
+
+
+class Project(Base):
+    __tablename__ = "projects"
+    __table_args__ = _FRESH_IDS
+
+    name: Mapped[str]
+    kind: Mapped[Kind]
+    classes: Mapped[list[Any]]
+    class_sizes: Mapped[list[Any]]
+    tiling: Mapped[Document]
+    cost: Mapped[Document]
+    stop: Mapped[Document]
+    training: Mapped[Document]
+    lease_seconds: Mapped[float]
+    model_version: Mapped[int | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Job(Base):
+    """The record of a worker's job. The broker's message is only a prompt to look here."""
+
+    __tablename__ = "jobs"
+    __table_args__ = (Index(None, "status", "kind"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects")
+    kind: Mapped[JobKind]
+    arguments: Mapped[Document]
+    status: Mapped[JobStatus] = mapped_column(default=JobStatus.QUEUED)
+    progress: Mapped[float] = mapped_column(default=0.0)
+    stage: Mapped[str | None]
+    error: Mapped[str | None]
+    result: Mapped[Document | None]
+    attempt: Mapped[int] = mapped_column(default=0)
+    interruptions: Mapped[int] = mapped_column(default=0)
+    touched_at: Mapped[datetime] = mapped_column(default=now, index=True)  # last sent, or last heartbeat
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    finished_at: Mapped[datetime | None]
+
+
+class Source(Base):
+    __tablename__ = "sources"
+    __table_args__ = (UniqueConstraint("project_id", "name"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects")
+    name: Mapped[str]
+    filename: Mapped[str]
+    split: Mapped[Split]
+    fully_labelled: Mapped[bool] = mapped_column(default=False)
+    file_key: Mapped[str]
+    items_key: Mapped[str | None]  # null until it is ingested
+    item_count: Mapped[int] = mapped_column(default=0)
+    point_count: Mapped[int | None]
+    units: Mapped[Document | None]
+    job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    project: Mapped[Project] = relationship()
+
+    @property
+    def ready(self) -> bool:
+        return self.items_key is not None
+
+    @property
+    def unit(self) -> str | None:
+        return self.units["name"] if self.units else None
+
+
+class Item(Base):
+    """`ordinal` is its row in every array of its source."""
+
+    __tablename__ = "items"
+    __table_args__ = (UniqueConstraint("source_id", "ordinal"), Index(None, "project_id", "id"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects", index=False)
+    source_id: Mapped[int] = _owner("sources", index=False)
+    ordinal: Mapped[int]
+    x: Mapped[float]
+    y: Mapped[float]
+    z: Mapped[float]
+
+    source: Mapped[Source] = relationship(lazy="joined", innerjoin=True)
+
+
+class LabelledObject(Base):
+    """One object of a source, in metres in the source's frame, however many tiles show it."""
+
+    __tablename__ = "objects"
+    __table_args__ = (Index(None, "source_id", "x"), _FRESH_IDS)
+
+    source_id: Mapped[int] = _owner("sources", index=False)
+    class_index: Mapped[int]
+    x: Mapped[float]
+    y: Mapped[float]
+    z: Mapped[float]
+    length: Mapped[float]
+    width: Mapped[float]
+    height: Mapped[float]
+    yaw: Mapped[float]
+    ignore: Mapped[bool]
+
+
+class Selection(Base):
+    __tablename__ = "selections"
+    __table_args__ = _FRESH_IDS
+
+    project_id: Mapped[int] = _owner("projects")
+    strategy: Mapped[str]
+    metric: Mapped[str]
+    seed: Mapped[int]
+    model_version: Mapped[int | None]
+    items: Mapped[list[Any]] = mapped_column(deferred=True)  # id, score, expected_boxes and evidence
+    cost_estimate: Mapped[Document]
+    notes: Mapped[list[Any]]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Round(Base):
+    __tablename__ = "rounds"
+    __table_args__ = (UniqueConstraint("project_id", "number"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects", index=False)
+    number: Mapped[int]
+    selection_id: Mapped[int] = mapped_column(ForeignKey("selections.id", ondelete="CASCADE"), unique=True)
+    status: Mapped[RoundStatus] = mapped_column(default=RoundStatus.OPEN)
+    job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+    closed_at: Mapped[datetime | None]
+
+    selection: Mapped[Selection] = relationship()
+
+
+class Task(Base):
+    __tablename__ = "tasks"
+    __table_args__ = (
+        Index(
+            "uq_tasks_held_item",
+            "item_id",
+            unique=True,
+            sqlite_where=text("holds_item"),
+            postgresql_where=text("holds_item"),
+        ),
+        Index(None, "project_id", "status", "id"),
+        Index(None, "round_id", "status"),
+        _FRESH_IDS,
+    )
+
+    project_id: Mapped[int] = _owner("projects")
+    round_id: Mapped[int] = _owner("rounds", index=False)
+    item_id: Mapped[int] = _owner("items")
+    status: Mapped[TaskStatus] = mapped_column(default=TaskStatus.PENDING)
+    holds_item: Mapped[bool] = mapped_column(default=True)  # until its round ends without a submit
+    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    lease_expires_at: Mapped[datetime | None]
+    expected_boxes: Mapped[float]
+    evidence: Mapped[list[Any]]  # see `evaluation.cost`
+    answer: Mapped[Document | None]  # the submission, as it came
+    populated: Mapped[bool] = mapped_column(default=False)
+
+    item: Mapped[Item] = relationship()
+    project: Mapped[Project] = relationship()
+    token: Mapped[Token | None] = relationship()
+
+    @property
+    def annotator(self) -> str | None:
+        return self.token.name if self.token else None
+
+
+class LedgerEntry(Base):
+    """Append-only. Each entry keeps its rates, so a new rate never reprices old work."""
+
+    __tablename__ = "ledger"
+    __table_args__ = _FRESH_IDS
+
+    project_id: Mapped[int] = _owner("projects")
+    round_id: Mapped[int] = _owner("rounds")
+    task_id: Mapped[int] = _owner("tasks")
+    boxes: Mapped[int]
+    per_item: Mapped[float]
+    per_box: Mapped[float]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ModelVersion(Base):
+    __tablename__ = "model_versions"
+    __table_args__ = (UniqueConstraint("project_id", "version"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects", index=False)
+    version: Mapped[int]
+    round_id: Mapped[int | None] = mapped_column(ForeignKey("rounds.id", ondelete="SET NULL"))
+    job_id: Mapped[int]
+    weights_key: Mapped[str]
+    validation: Mapped[Document | None]
+    test: Mapped[Document | None]
+    spent: Mapped[Document]
+    device: Mapped[str]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class ScoredSource(Base):
+    """Where a model version's predictions for one source are."""
+
+    __tablename__ = "scored_sources"
+    __table_args__ = (UniqueConstraint("model_id", "source_id"), _FRESH_IDS)
+
+    model_id: Mapped[int] = _owner("model_versions", index=False)
+    source_id: Mapped[int] = _owner("sources")
+    bundle_key: Mapped[str]
+    part: Mapped[int]

@@ -1,0 +1,43 @@
+from enum import StrEnum
+
+from pydantic import Field
+
+from nextlabel.schemas.common import Reply, examples
+from nextlabel.schemas.sources import Split
+
+
+class ItemState(StrEnum):
+    UNLABELLED = "unlabelled"
+    IN_ROUND = "in_round"
+    LABELLED = "labelled"
+
+
+class ItemRead(Reply):
+    id: int
+    source_id: int
+    source_name: str
+    split: Split
+    state: ItemState
+
+
+class TileRead(ItemRead):
+    """A square centred on its origin."""
+
+    model_config = examples(
+        {
+            "id": 41,
+            "source_id": 2,
+            "source_name": "plot-7",
+            "split": "pool",
+            "state": "unlabelled",
+            "origin": [607684.8, 5503329.6, 1219.4],
+            "size": 12.8,
+            "margin": 3.2,
+            "points_url": "/api/v1/tiles/41/points",
+        }
+    )
+
+    origin: tuple[float, float, float] = Field(description="Metres in the source's frame, on the ground.")
+    size: float
+    margin: float = Field(description="How far beyond the edge a task shows points and objects.")
+    points_url: str

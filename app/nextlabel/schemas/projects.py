@@ -1,0 +1,114 @@
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from nextlabel.schemas.common import Amount, Length, Name, Reply, Request, examples
+
+
+class Kind(StrEnum):
+    POINT_CLOUD = "point_cloud"
+
+
+class ClassSpec(Request):
+    name: Name
+    size: tuple[Length, Length, Length] | None = Field(None, description="Typical length, width and height.")
+
+
+def _from_name(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+def _distinct(classes: list[ClassSpec]) -> list[ClassSpec]:
+    names = [each.name.casefold() for each in classes]
+    if repeated := [each.name for each in classes if names.count(each.name.casefold()) > 1]:
+        raise ValueError(f"the class '{repeated[0]}' is listed twice")
+    return classes
+
+
+Classes = Annotated[
+    list[Annotated[ClassSpec, BeforeValidator(_from_name, json_schema_input_type=Name | ClassSpec)]],
+    Field(min_length=1, max_length=1000),
+    AfterValidator(_distinct),
+]
+LeaseSeconds = Annotated[float, Field(gt=0, le=30 * 86400, description="How long a claimed task is held.")]
+
+
+class TilingSpec(Request):
+    """What is left out follows the class sizes."""
+
+    size: float | None = Field(None, ge=1, le=10_000, description="Metres along a tile's side.")
+    overlap: float | None = Field(None, ge=0, le=5000, description="Metres shared with each neighbour.")
+
+
+class CostSpec(Request):
+    per_item: Amount = 0.12
+    per_box: Amount = 0.04
+    currency: Name = "units"
+
+
+class StopSpec(Request):
+    """Once any rule is met, no further round opens."""
+
+    score: float | None = Field(None, ge=0, le=1, description="On the validation split.")
+    rounds: int | None = Field(None, ge=1, le=10**9)
+    cost: Amount | None = None
+
+
+class TrainingSpec(Request):
+    """What is left out follows the class sizes and the labels."""
+
+    steps: int | None = Field(None, ge=1, le=10**6)
+    voxel_size: Length | None = None
+    max_height: Length | None = Field(None, description="Metres above the ground.")
+    seed: int = Field(0, ge=0, lt=2**32)
+
+
+class ProjectCreate(Request):
+    model_config = examples(
+        {"name": "Streets", "kind": "point_cloud", "classes": ["car", "person"]},
+        {
+            "name": "Forest survey",
+            "kind": "point_cloud",
+            "classes": [{"name": "tree", "size": [4, 4, 20]}],
+            "cost": {"per_item": 0.3, "per_box": 0.1, "currency": "EUR"},
+            "stop": {"score": 0.7, "cost": 5000},
+        },
+    )
+
+    name: Name
+    kind: Kind
+    classes: Classes
+    tiling: TilingSpec = TilingSpec()
+    cost: CostSpec = CostSpec()
+    stop: StopSpec = StopSpec()
+    training: TrainingSpec = TrainingSpec()
+    lease_seconds: LeaseSeconds = 1800
+
+
+class ProjectUpdate(Request):
+    """Only the fields that are given change, inside `cost`, `stop` and `training` too."""
+
+    model_config = examples({"cost": {"per_box": 0.05}, "stop": {"rounds": 10}})
+
+    name: Name | None = None
+    cost: CostSpec | None = None
+    stop: StopSpec | None = None
+    training: TrainingSpec | None = None
+    lease_seconds: LeaseSeconds | None = None
+
+
+class ProjectRead(Reply):
+    id: int
+    name: str
+    kind: Kind
+    classes: list[str]
+    class_sizes: list[tuple[float, float, float] | None]
+    tiling: TilingSpec
+    cost: CostSpec
+    stop: StopSpec
+    training: TrainingSpec
+    lease_seconds: float
+    model_version: int | None = Field(description="Null until the first model has scored the pool.")
+    created_at: datetime

@@ -1,0 +1,64 @@
+from datetime import datetime
+
+from pydantic import Field
+
+from nextlabel.schemas.common import Reply
+from nextlabel.schemas.items import ItemState
+from nextlabel.schemas.rounds import RoundStatus
+from nextlabel.schemas.selections import CostEstimate
+from nextlabel.schemas.tasks import TaskStatus
+
+
+class Spend(Reply):
+    items: int
+    boxes: int
+    cost: float
+
+
+class RoundCost(Reply):
+    round_id: int
+    number: int
+    status: RoundStatus
+    strategy: str
+    estimate: CostEstimate
+    actual: Spend
+
+
+class CostReport(Reply):
+    currency: str
+    spent: Spend
+    committed: float = Field(description="The expected cost of the tasks that are still open.")
+    remaining: float | None = Field(description="What is left before the cost rule stops the project.")
+    rounds: list[RoundCost]
+
+
+class ScoreRead(Reply):
+    mean: float | None
+    by_class: dict[str, float]
+
+
+class ModelRead(Reply):
+    version: int
+    round_id: int | None
+    job_id: int
+    validation: ScoreRead | None = Field(description="Null without fully labelled validation sources.")
+    test: ScoreRead | None
+    spent: Spend = Field(description="The project's spend when training began.")
+    device: str
+    created_at: datetime
+
+
+class ProgressReport(Reply):
+    items: dict[ItemState, int] = Field(description="Of the pool.")
+    tasks: dict[TaskStatus, int]
+    populated_items: int = Field(description="Submitted tasks with at least one box.")
+    objects: int = Field(description="In the pool, drawn or imported.")
+    rounds: int
+    model_version: int | None
+    retraining: bool
+    score: float | None = Field(description="The latest model's, on the validation split.")
+    gain: float | None = Field(description="Since the first model.")
+    area_under_curve: float | None
+    models: list[ModelRead]
+    stopped: bool
+    stop_reason: str | None

@@ -1,0 +1,1 @@
+"""What the product does, as plain functions on a Session. Callers own the transaction."""

@@ -1,0 +1,38 @@
+"""Learning a project's cost estimates from its own rounds."""
+
+from itertools import groupby
+
+import numpy as np
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from nextlabel.db.tables import LabelledObject, LedgerEntry, Project, Source, Task
+from nextlabel.evaluation.cost import BoxForecast, Outcome
+from nextlabel.geometry.tiling import Tiling
+
+_RECENT_TASKS = 20_000
+
+
+def box_forecast(session: Session, project: Project) -> BoxForecast:
+    paid = select(Task.round_id, Task.evidence, LedgerEntry.boxes).join(LedgerEntry)
+    recent = (
+        paid.where(LedgerEntry.project_id == project.id).order_by(LedgerEntry.id.desc()).limit(_RECENT_TASKS)
+    )
+    rounds = []
+    for _, rows in groupby(sorted(session.execute(recent), key=lambda row: row[0]), key=lambda row: row[0]):
+        _, evidence, boxes = zip(*rows, strict=True)
+        rounds.append(Outcome(np.array(evidence, float), np.array(boxes, float)))
+    return BoxForecast.fit(rounds or _imported(session, project))
+
+
+def _imported(session: Session, project: Project) -> list[Outcome]:
+    """Before any round, fully labelled sources show how many objects a tile holds."""
+    covered = (Source.project_id == project.id, Source.fully_labelled)
+    tiles = session.scalar(select(func.sum(Source.item_count)).where(*covered))
+    if not tiles:
+        return []
+    objects = (
+        session.scalar(select(func.count()).select_from(LabelledObject).join(Source).where(*covered)) or 0
+    )
+    tiling = Tiling(**project.tiling)
+    return [Outcome.of_unscored(int(tiles), objects * (tiling.size / tiling.stride) ** 2)]

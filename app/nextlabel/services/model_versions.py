@@ -1,0 +1,94 @@
+"""Trained models and their predictions. A version appears whole, once it has scored the pool."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from nextlabel.db.tables import Job, ModelVersion, Project, ScoredSource, Source
+from nextlabel.formats.bundle import Bundle
+from nextlabel.formats.predictions import Predictions
+from nextlabel.schemas.jobs import JobKind, JobStatus
+from nextlabel.schemas.sources import Split
+from nextlabel.services import jobs
+from nextlabel.services.backend import backend_of
+from nextlabel.services.rows import get
+
+_cached_bundle = lru_cache(maxsize=256)(Bundle)  # what is under a key never changes
+
+
+def retrain(session: Session, project_id: int, round_id: int | None = None) -> Job:
+    return jobs.enqueue(session, project_id, JobKind.TRAIN, round_id=round_id)
+
+
+def current_model(session: Session, project_id: int) -> ModelVersion | None:
+    query = select(ModelVersion).where(ModelVersion.project_id == project_id)
+    return session.scalar(query.order_by(ModelVersion.version.desc()).limit(1))
+
+
+def publish_model(session: Session, project_id: int, job_id: int, **fields: Any) -> ModelVersion | None:
+    """None when a later job, which saw more labels, has got there first."""
+    project = get(session, Project, project_id, lock=True)
+    latest = current_model(session, project_id)
+    if latest and latest.job_id > job_id:
+        return None
+    project.model_version = (project.model_version or 0) + 1
+    model = ModelVersion(project_id=project_id, version=project.model_version, job_id=job_id, **fields)
+    session.add(model)
+    session.flush()
+    return model
+
+
+def publish_predictions(
+    session: Session, model: ModelVersion, bundle_key: str, source_ids: Sequence[int]
+) -> None:
+    """`source_ids` are the bundle's parts. Some may since have been deleted, or scored by another job."""
+    wanted = {source.id for source in unscored_sources(session, model.project_id, model)}
+    session.add_all(
+        ScoredSource(model_id=model.id, source_id=source_id, bundle_key=bundle_key, part=part)
+        for part, source_id in enumerate(source_ids)
+        if source_id in wanted
+    )
+    score_new_sources(session, model.project_id)
+
+
+def unscored_sources(session: Session, project_id: int, model: ModelVersion | None) -> Sequence[Source]:
+    """The pool's ingested sources that `model` has not seen."""
+    query = select(Source).where(
+        Source.project_id == project_id, Source.split == Split.POOL, Source.items_key.is_not(None)
+    )
+    if model:
+        query = query.where(
+            Source.id.not_in(select(ScoredSource.source_id).where(ScoredSource.model_id == model.id))
+        )
+    return session.scalars(query.order_by(Source.id)).all()
+
+
+def score_new_sources(session: Session, project_id: int) -> None:
+    """One waiting job is enough, as it scores all that is unscored when it starts."""
+    get(session, Project, project_id, lock=True)
+    model = current_model(session, project_id)
+    if (
+        model
+        and not jobs.has_job(session, project_id, JobKind.SCORE, (JobStatus.QUEUED,))
+        and unscored_sources(session, project_id, model)
+    ):
+        jobs.enqueue(session, project_id, JobKind.SCORE)
+
+
+def predictions(
+    session: Session, model: ModelVersion | None, source_id: int | None = None
+) -> tuple[list[Source], Predictions]:
+    """The pool's sources that `model` has scored, or just one, in the order of their predictions."""
+    query = (
+        select(Source, ScoredSource.bundle_key, ScoredSource.part)
+        .join(ScoredSource)
+        .where(ScoredSource.model_id == (model.id if model else None), Source.split == Split.POOL)
+        .order_by(ScoredSource.id)
+    )
+    rows = session.execute(query if source_id is None else query.where(Source.id == source_id)).all()
+    storage = backend_of(session).storage
+    bundles = {key: _cached_bundle(storage.path(key)) for key in {key for _, key, _ in rows}}
+    return [source for source, _, _ in rows], Predictions([(bundles[key], part) for _, key, part in rows])

@@ -1,0 +1,50 @@
+"""A project's pool as rows, without reading a row per item: sources end to end, each in ordinal order."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import Session
+
+from nextlabel.db.tables import Item, Source, Task
+from nextlabel.geometry.arrays import Ints, Mask
+from nextlabel.services.rows import batches
+
+
+class PoolRows:
+    def __init__(self, session: Session, project_id: int, sources: Sequence[Source]) -> None:
+        self._session, self._project_id = session, project_id
+        self.sources = sources
+        self.bounds = np.cumsum([0, *(source.item_count for source in sources)])
+
+    def covered(self, tasks: ColumnElement[bool]) -> Mask:
+        """Rows whose source is fully labelled, or that have a task meeting the condition."""
+        mask = np.array([source.fully_labelled for source in self.sources], bool).repeat(np.diff(self.bounds))
+        starts = dict(zip([source.id for source in self.sources], self.bounds.tolist(), strict=False))
+        query = (
+            select(Item.source_id, Item.ordinal).join(Task).where(Task.project_id == self._project_id, tasks)
+        )
+        mask[
+            [starts[source] + ordinal for source, ordinal in self._session.execute(query) if source in starts]
+        ] = True
+        return mask
+
+    def item_ids(self, rows: Ints) -> list[int]:
+        positions = np.searchsorted(self.bounds, rows, side="right") - 1
+        places = [
+            (self.sources[position].id, ordinal)
+            for position, ordinal in zip(
+                positions.tolist(), (rows - self.bounds[positions]).tolist(), strict=True
+            )
+        ]
+        ordinals = defaultdict(list)
+        for source_id, ordinal in places:
+            ordinals[source_id].append(ordinal)
+        ids = {}
+        for source_id, wanted in ordinals.items():
+            query = select(Item.ordinal, Item.id).where(Item.source_id == source_id)
+            for batch in batches(wanted):
+                for ordinal, item_id in self._session.execute(query.where(Item.ordinal.in_(batch))):
+                    ids[source_id, ordinal] = item_id
+        return [ids[place] for place in places]

@@ -1,0 +1,59 @@
+"""Projects and their settings."""
+
+from dataclasses import asdict
+
+from sqlalchemy.orm import Session
+
+from nextlabel.db.tables import Project
+from nextlabel.errors import Conflict, InvalidInput
+from nextlabel.evaluation.cost import Rates
+from nextlabel.geometry.tiling import Tiling
+from nextlabel.schemas.projects import ProjectCreate, ProjectUpdate
+from nextlabel.services import ledger
+from nextlabel.services.backend import delete_after_commit
+from nextlabel.services.rows import get
+
+
+def create_project(session: Session, request: ProjectCreate) -> Project:
+    sizes = [each.size for each in request.classes]
+    tiling = Tiling.for_sizes(sizes, request.tiling.size, request.tiling.overlap)
+    project = Project(
+        **request.model_dump(exclude={"classes", "tiling"}),
+        classes=[each.name for each in request.classes],
+        class_sizes=sizes,
+        tiling=asdict(tiling),
+    )
+    session.add(project)
+    session.flush()
+    return project
+
+
+def update_project(session: Session, project_id: int, request: ProjectUpdate) -> Project:
+    project = get(session, Project, project_id, lock=True)
+    currency = project.cost["currency"]
+    for name, value in request.model_dump(exclude_unset=True).items():
+        if value is None:
+            raise InvalidInput(f"{name} cannot be null.")
+        setattr(project, name, getattr(project, name) | value if isinstance(value, dict) else value)
+    if project.cost["currency"] != currency and ledger.total(session, project_id).items:
+        raise Conflict(f"Work has been paid for in {currency}, so the currency cannot change.")
+    return project
+
+
+def delete_project(session: Session, project_id: int, *, discard_labels: bool) -> None:
+    project = get(session, Project, project_id, lock=True)
+    if not discard_labels and (paid := ledger.total(session, project_id).items):
+        raise Conflict(
+            f"The project holds {paid:,} submitted tasks. To delete them too, add ?discard_labels=true."
+        )
+    session.delete(project)
+    delete_after_commit(session, project_key(project_id))
+
+
+def project_key(project_id: int) -> str:
+    """All of a project's files are under this key."""
+    return f"projects/{project_id}"
+
+
+def rates_of(project: Project) -> Rates:
+    return Rates(project.cost["per_item"], project.cost["per_box"])

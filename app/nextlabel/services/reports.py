@@ -1,0 +1,94 @@
+"""What has been spent, and what it has bought."""
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, joinedload
+
+from nextlabel.db.tables import Item, LabelledObject, ModelVersion, Project, Round, Source, Task
+from nextlabel.evaluation.curves import area_under
+from nextlabel.schemas.items import ItemState
+from nextlabel.schemas.jobs import JobKind
+from nextlabel.schemas.reports import CostReport, ModelRead, ProgressReport, RoundCost, Spend
+from nextlabel.schemas.selections import CostEstimate
+from nextlabel.schemas.sources import Split
+from nextlabel.schemas.tasks import TaskStatus
+from nextlabel.services import jobs, ledger
+from nextlabel.services.projects import rates_of
+from nextlabel.services.rounds import OPEN_TASKS, count_tasks
+from nextlabel.services.rows import get
+from nextlabel.services.stopping import counted_rounds, stop_reason
+
+
+def cost_report(session: Session, project_id: int) -> CostReport:
+    project = get(session, Project, project_id)
+    spent, by_round = ledger.total(session, project_id), ledger.by_round(session, project_id)
+    unfinished = select(func.count(), func.coalesce(func.sum(Task.expected_boxes), 0))
+    items, boxes = session.execute(
+        unfinished.where(Task.project_id == project_id, Task.status.in_(OPEN_TASKS))
+    ).one()
+    rounds = select(Round).where(Round.project_id == project_id).order_by(Round.number)
+    limit = project.stop["cost"]
+    return CostReport(
+        currency=project.cost["currency"],
+        spent=spent,
+        committed=rates_of(project).cost(items, boxes),
+        remaining=None if limit is None else round(max(limit - spent.cost, 0), 6),
+        rounds=[
+            RoundCost(
+                round_id=round_.id,
+                number=round_.number,
+                status=round_.status,
+                strategy=round_.selection.strategy,
+                estimate=CostEstimate(**round_.selection.cost_estimate),
+                actual=by_round.get(round_.id, Spend(items=0, boxes=0, cost=0)),
+            )
+            for round_ in session.scalars(rounds.options(joinedload(Round.selection)))
+        ],
+    )
+
+
+def progress_report(session: Session, project_id: int) -> ProgressReport:
+    project = get(session, Project, project_id)
+    versions = (
+        select(ModelVersion).where(ModelVersion.project_id == project_id).order_by(ModelVersion.version)
+    )
+    models = [ModelRead.model_validate(model) for model in session.scalars(versions)]
+    curve = [
+        model.validation.mean for model in models if model.validation and model.validation.mean is not None
+    ]
+    objects = select(func.count()).select_from(LabelledObject).join(Source)
+    reason = stop_reason(session, project)
+    return ProgressReport(
+        items=_count_items(session, project_id),
+        tasks=count_tasks(session, Task.project_id == project_id),
+        populated_items=session.scalar(
+            select(func.count()).where(Task.project_id == project_id, Task.populated)
+        )
+        or 0,
+        objects=session.scalar(objects.where(Source.project_id == project_id, Source.split == Split.POOL))
+        or 0,
+        rounds=counted_rounds(session, project_id),
+        model_version=project.model_version,
+        retraining=jobs.has_job(session, project_id, JobKind.TRAIN),
+        score=curve[-1] if curve else None,
+        gain=curve[-1] - curve[0] if curve else None,
+        area_under_curve=area_under(curve) if curve else None,
+        models=models,
+        stopped=reason is not None,
+        stop_reason=reason,
+    )
+
+
+def _count_items(session: Session, project_id: int) -> dict[ItemState, int]:
+    counts = dict.fromkeys(ItemState, 0)
+    sizes = select(Source.fully_labelled, func.sum(Source.item_count)).group_by(Source.fully_labelled)
+    for complete, count in session.execute(
+        sizes.where(Source.project_id == project_id, Source.split == Split.POOL)
+    ):
+        counts[ItemState.LABELLED if complete else ItemState.UNLABELLED] += int(count)
+    held = select(Task.status, func.count()).join(Item).join(Source).group_by(Task.status)
+    for status, count in session.execute(
+        held.where(Task.project_id == project_id, Task.holds_item, ~Source.fully_labelled)
+    ):
+        counts[ItemState.LABELLED if status == TaskStatus.SUBMITTED else ItemState.IN_ROUND] += count
+        counts[ItemState.UNLABELLED] -= count
+    return counts

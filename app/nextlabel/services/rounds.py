@@ -1,0 +1,102 @@
+"""Accepted selections, from opening to the retraining that closing starts."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, exists, func, insert, select, update
+from sqlalchemy.orm import Session
+
+from nextlabel.db.tables import Item, Project, Round, Selection, Source, Task, now
+from nextlabel.errors import Conflict, NotFound
+from nextlabel.schemas.rounds import RoundRead, RoundStatus
+from nextlabel.schemas.sources import Split
+from nextlabel.schemas.tasks import TaskStatus
+from nextlabel.services.model_versions import retrain
+from nextlabel.services.rows import batches, get
+from nextlabel.services.stopping import stop_reason
+
+OPEN_TASKS = (TaskStatus.PENDING, TaskStatus.LEASED)
+
+
+def open_round(session: Session, project_id: int, selection_id: int) -> Round:
+    """Accepting a selection twice gives the same round."""
+    project = get(session, Project, project_id, lock=True)
+    selection = get(session, Selection, selection_id)
+    if selection.project_id != project_id:
+        raise NotFound(f"Project {project_id} has no selection {selection_id}.")
+    if existing := session.scalar(select(Round).where(Round.selection_id == selection_id)):
+        return existing
+    if reason := stop_reason(session, project):
+        raise Conflict(f"{reason} Change the project's `stop` rules to go on.")
+    if not selection.items:
+        raise Conflict(f"Selection {selection_id} holds no items.")
+    if taken := len(selection.items) - _count_free(session, [item["id"] for item in selection.items]):
+        raise Conflict(
+            f"{taken:,} of selection {selection_id}'s items have since been taken by another round, labelled "
+            "or removed from the pool. Make a new selection."
+        )
+    last = session.scalar(select(func.max(Round.number)).where(Round.project_id == project_id)) or 0
+    round_ = Round(project_id=project_id, number=last + 1, selection_id=selection_id)
+    session.add(round_)
+    session.flush()
+    session.execute(
+        insert(Task).values(project_id=project_id, round_id=round_.id),
+        [
+            {"item_id": item["id"], "expected_boxes": item["expected_boxes"], "evidence": item["evidence"]}
+            for item in selection.items
+        ],
+    )
+    return round_
+
+
+def _count_free(session: Session, item_ids: Sequence[int]) -> int:
+    held = exists().where(Task.item_id == Item.id, Task.holds_item)
+    free = select(func.count()).select_from(Item).join(Source)
+    free = free.where(Source.split == Split.POOL, ~Source.fully_labelled, ~held)
+    return sum(session.scalar(free.where(Item.id.in_(batch))) or 0 for batch in batches(item_ids))
+
+
+def _has_task(session: Session, round_id: int, statuses: Sequence[TaskStatus]) -> bool:
+    query = select(Task.id).where(Task.round_id == round_id, Task.status.in_(statuses))
+    return session.scalar(query.limit(1)) is not None
+
+
+def close_if_finished(session: Session, round_: Round) -> None:
+    """The caller holds the round's lock, or two last submits would each miss the other."""
+    if not _has_task(session, round_.id, OPEN_TASKS):
+        end_round(session, round_.id, RoundStatus.CLOSED)
+
+
+def end_round(session: Session, round_id: int, status: RoundStatus) -> Round:
+    """Submitted work is kept and the other items return to the pool. Only closing retrains."""
+    round_ = get(session, Round, round_id, lock=True)
+    if round_.status == status:
+        return round_
+    if round_.status != RoundStatus.OPEN:
+        raise Conflict(f"Round {round_id} is already {round_.status}.")
+    round_.status, round_.closed_at = status, now()
+    tasks = update(Task).where(Task.round_id == round_id)
+    session.execute(tasks.where(Task.status == TaskStatus.SKIPPED).values(holds_item=False))
+    session.execute(
+        tasks.where(Task.status.in_(OPEN_TASKS)).values(
+            status=TaskStatus.CANCELLED, holds_item=False, token_id=None, lease_expires_at=None
+        )
+    )
+    if status == RoundStatus.CLOSED and _has_task(session, round_id, [TaskStatus.SUBMITTED]):
+        round_.job_id = retrain(session, round_.project_id, round_id).id
+    return round_
+
+
+def count_tasks(session: Session, condition: ColumnElement[bool]) -> dict[TaskStatus, int]:
+    counts = session.execute(select(Task.status, func.count()).where(condition).group_by(Task.status))
+    return dict.fromkeys(TaskStatus, 0) | dict(counts.all())
+
+
+def present_rounds(session: Session, rounds: Sequence[Round]) -> list[RoundRead]:
+    fields = RoundRead.model_fields.keys() - {"tasks"}
+    return [
+        RoundRead(
+            **{name: getattr(round_, name) for name in fields},
+            tasks=count_tasks(session, Task.round_id == round_.id),
+        )
+        for round_ in rounds
+    ]

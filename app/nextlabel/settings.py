@@ -1,0 +1,25 @@
+"""Settings, from `NEXTLABEL_*` environment variables."""
+
+from pathlib import Path
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    """Each URL that is left empty means a file or folder in `data_dir`."""
+
+    model_config = SettingsConfigDict(env_prefix="NEXTLABEL_", frozen=True)
+
+    data_dir: Path = Path("nextlabel-data")
+    database_url: str = ""
+    broker_url: str = ""
+    storage_url: str = ""
+    max_upload_bytes: int = Field(64 * 2**30, gt=0)
+    max_json_bytes: int = Field(8 * 2**20, gt=0)
+    job_lease_seconds: float = Field(20, gt=0)
+
+    def prepared_dir(self) -> Path:
+        """Private to its owner, as it holds the labels and the first token."""
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return self.data_dir.resolve()

@@ -1,0 +1,1 @@
+"""The loop on labelled data, whose labels answer the tasks."""

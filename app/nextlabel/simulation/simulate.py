@@ -1,0 +1,110 @@
+"""Replaying several strategies and seeds, side by side."""
+
+import json
+import multiprocessing
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, wait
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from nextlabel.errors import Conflict
+from nextlabel.formats.tables import dict_csv_text
+from nextlabel.processes import CONTEXT, tie_to_parent
+from nextlabel.simulation.replay import FULL, SHARED, Plan, Replay
+from nextlabel.simulation.tile_world import TileWorld
+
+_progress: Any = None  # in a child: one shared number for each run
+
+
+@dataclass(frozen=True)
+class Simulation:
+    world: TileWorld
+    plan: Plan
+    out: Path
+
+    def replay(self, strategy: str, seed: int, name: str | None = None) -> Replay:
+        return Replay(
+            self.world, self.plan, strategy, seed, work_folder(self.out) / (name or strategy) / str(seed)
+        )
+
+    def play(self, strategy: str | None, seed: int, slot: int) -> None:
+        """With no strategy, only the first round, which the others of this seed then share."""
+        shared = self.replay(SHARED, seed, "shared")
+        run = self.replay(strategy, seed) if strategy else shared
+        if strategy not in (None, FULL):
+            run.start_from(shared)
+        rounds = 0 if strategy in (None, FULL) else self.plan.rounds
+        run.play(rounds, lambda done: _progress.__setitem__(slot, done))
+
+
+def work_folder(out: Path) -> Path:
+    return out / ".work"
+
+
+def claim_folder(out: Path, setting: dict[str, Any]) -> None:
+    """Resuming is only right when the data and everything that shapes a round are the same."""
+    saved = work_folder(out) / "setting.json"
+    if saved.exists():
+        earlier = json.loads(saved.read_text())
+        if changed := [
+            name for name, value in json.loads(json.dumps(setting)).items() if earlier.get(name) != value
+        ]:
+            raise Conflict(
+                f"{out} holds a simulation with another {', '.join(changed)}. Choose another --out."
+            )
+    saved.parent.mkdir(parents=True, exist_ok=True)
+    saved.write_text(json.dumps(setting))
+
+
+def run_simulation(
+    simulation: Simulation,
+    strategies: Sequence[str],
+    seeds: Sequence[int],
+    jobs: int | None,
+    report: Callable[[float], None],
+) -> list[dict[str, Any]]:
+    """Write `results.csv` and each run's files, and return the results."""
+    runs = [(strategy, seed) for seed in seeds for strategy in strategies]
+    shared: list[tuple[str | None, int]] = [(None, seed) for seed in seeds if set(strategies) != {FULL}]
+    weights = [1] * len(shared) + [simulation.plan.rounds + 1] * len(runs)
+    cores = torch.get_num_threads()
+    jobs = min(jobs or (1 if torch.cuda.is_available() else cores), len(runs))
+    progress = CONTEXT.RawArray("d", len(weights))
+    # A pool that notices a killed child, and whose children end with this process.
+    with ProcessPoolExecutor(jobs, CONTEXT, _start_child, (progress, max(cores // jobs, 1))) as pool:
+        try:
+            for first_slot, stage in ((0, shared), (len(shared), runs)):
+                pending = {
+                    pool.submit(simulation.play, *run, slot) for slot, run in enumerate(stage, first_slot)
+                }
+                while pending:
+                    finished, pending = wait(pending, timeout=0.25)
+                    for future in finished:
+                        future.result()
+                    report(
+                        sum(done * weight for done, weight in zip(progress, weights, strict=True))
+                        / sum(weights)
+                    )
+        except BaseException:
+            for child in multiprocessing.active_children():
+                child.kill()
+            raise
+
+    results = []
+    for strategy in strategies:
+        for seed in seeds:
+            replay = simulation.replay(strategy, seed)
+            replay.publish(simulation.out / strategy / str(seed))
+            results += replay.results()
+    (simulation.out / "results.csv").write_text(dict_csv_text(results), encoding="utf-8")
+    return results
+
+
+def _start_child(progress: Any, threads: int) -> None:
+    global _progress
+    _progress = progress
+    tie_to_parent()
+    torch.set_num_threads(threads)
