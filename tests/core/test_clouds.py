@@ -1,0 +1,106 @@
+import io
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pypcd4 import PointCloud
+
+from nextlabel.errors import InvalidInput
+from nextlabel.formats.las import LasFile
+from nextlabel.formats.point_files import pcd_bytes
+from nextlabel.formats.tiled_cloud import write_tiled_cloud
+from nextlabel.geometry.tiling import Tiling
+from nextlabel.simulation.synthetic import write_las
+
+UTM = np.array([607_700.0, 5_503_300.0, 1200.0, 0.0])
+
+
+def random_points(seed, count=1500, corner=UTM):
+    points = np.random.default_rng(seed).uniform(0, 40, (count, 4)) + corner
+    points[:, 3] = np.arange(count)  # so that a point can be recognised
+    return points
+
+
+@given(
+    st.integers(0, 99),
+    st.sampled_from([0, 1, 3.2, 8]),
+    st.integers(1, 5),
+    st.booleans(),
+    st.sampled_from([0, 3.2]),
+)
+def test_a_tile_holds_exactly_its_points_to_a_fraction_of_a_millimetre(
+    tmp_path_factory, seed, overlap, chunks, near_zero, margin
+):
+    points = random_points(seed, 400, -20.0 if near_zero else UTM)
+    cloud = write_tiled_cloud(
+        np.array_split(points, chunks), Tiling(12.8, overlap), tmp_path_factory.mktemp("c"), "c"
+    )
+    seen = set()
+    for origin, local in zip(cloud.origins, cloud.read(range(len(cloud)), margin), strict=True):
+        expected = points[np.abs(points[:, :2] - origin[:2]).max(axis=1) <= 6.4 + margin]
+        local = local[np.argsort(local[:, 3])]
+        np.testing.assert_allclose(local + np.append(origin, 0), expected, atol=1e-4, rtol=0)
+        seen.update(local[:, 3])
+    assert len(seen) == len(points)
+
+
+def test_origins_follow_a_slope_under_a_canopy_and_over_stray_returns(tmp_path):
+    points = random_points(0, 20_000)
+    rng = np.random.default_rng(1)
+    points[:, 2] = (
+        1200
+        + 0.3 * (points[:, 0] - UTM[0])
+        + np.where(rng.random(20_000) < 0.8, rng.uniform(0, 25, 20_000), 0)
+    )
+    points[:5, 2] -= 60
+    cloud = write_tiled_cloud([points], Tiling(), tmp_path, "slope")
+    np.testing.assert_allclose(cloud.origins[:, 2], 1200 + 0.3 * (cloud.origins[:, 0] - UTM[0]), atol=0.7)
+    np.testing.assert_allclose(cloud.slopes[:, 0], 0.3, atol=0.05)
+
+
+@pytest.mark.parametrize("suffix", [".las", ".laz"])
+def test_reading_in_chunks_gives_what_was_written(tmp_path, suffix):
+    points = random_points(0)
+    write_las(tmp_path / f"a{suffix}", points)
+    chunks = list(LasFile(tmp_path / f"a{suffix}").chunks(400))
+    assert [len(chunk) for chunk in chunks] == [400, 400, 400, 300]
+    np.testing.assert_allclose(np.concatenate(chunks), points, atol=5.1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("suffix", [".las", ".laz"])
+@pytest.mark.parametrize("kept", [0, 100, 227, 227 + 20 * 100, 5001, -30])
+def test_a_truncated_file_is_refused_by_name(tmp_path, suffix, kept):
+    path = tmp_path / f"cut{suffix}"
+    write_las(path, random_points(0))
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(InvalidInput, match=f"cut{suffix} is truncated"):
+        list(LasFile(path).chunks())
+
+
+def test_pcd_output_reads_back_with_another_library():
+    points = random_points(0, 50, 0.0).astype(np.float32)
+    read = PointCloud.from_fileobj(io.BytesIO(pcd_bytes(points)))
+    np.testing.assert_array_equal(read.numpy(("x", "y", "z", "intensity")), points)
+
+
+def test_public_las_files_give_their_points_bounds_and_units(shared):
+    metres = {"metre": 1, "foot": 0.3048, "us_survey_foot": 1200 / 3937}
+    answers = json.loads((shared / "formats/expected.json").read_text())
+    names = [name for name in answers if name.endswith((".las", ".laz"))]
+    assert len(names) > 15
+    for name in names:
+        expected, file = answers[name], LasFile(shared / "formats" / name)
+        assert file.units.name == expected["unit"], name
+        if "z_unit" in expected:
+            assert file.units.z == pytest.approx(metres[expected["z_unit"]]), name
+        if "old_laszip" in name or not expected["points"]:
+            with pytest.raises(InvalidInput, match="truncated"):
+                list(file.chunks())
+        else:
+            own = np.concatenate(list(file.chunks()))[:, :3] / file.units.box_scale[:3]
+            assert len(own) == expected["points"], name
+            np.testing.assert_allclose(
+                [own.min(0), own.max(0)], [expected["min"], expected["max"]], atol=1e-6, rtol=0
+            )

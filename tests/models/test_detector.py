@@ -1,0 +1,131 @@
+import numpy as np
+import pytest
+
+from nextlabel.errors import Conflict
+from nextlabel.formats.dataset import read_dataset
+from nextlabel.formats.tiled_cloud import write_tiled_cloud
+from nextlabel.geometry.boxes import Objects, in_footprint, iou_3d
+from nextlabel.geometry.tiling import Tiling
+from nextlabel.models.augmentation import Augmenter
+from nextlabel.models.box_coding import decode, encode
+from nextlabel.models.config import DetectorConfig
+from nextlabel.models.inputs import CloudLabels, levelled_points, load_examples
+from nextlabel.models.scoring import detect, evaluate
+from nextlabel.models.training import TrainingOptions, train_detector
+from nextlabel.models.weights import load_detector, save_detector
+
+NOTHING = Objects.join([])
+CAR, BUILDING = (4, 1.8, 1.5), (60, 30, 60)
+
+
+@pytest.fixture(scope="module")
+def clouds(scene, tmp_path_factory):
+    tiled = [
+        (
+            write_tiled_cloud(each.file.chunks(), Tiling(), tmp_path_factory.mktemp("tiles"), each.name),
+            each.objects,
+        )
+        for each in read_dataset(scene).clouds
+    ]
+    return [CloudLabels(cloud, objects, np.ones(len(cloud), bool)) for cloud, objects in tiled]
+
+
+def train(clouds, steps):
+    return train_detector(clouds, Tiling(), TrainingOptions([None, None], steps=steps), lambda done: None)
+
+
+@pytest.fixture(scope="module")
+def network(clouds):
+    return train(clouds[:4], 350)
+
+
+def test_it_learns_to_find_cars_in_clouds_that_it_has_not_seen(network, clouds):
+    score, _ = evaluate(network, [(each.cloud, each.objects) for each in clouds[4:]], ["car", "van"])
+    assert score.by_class["car"] > 0.7
+
+
+def test_detections_carry_a_softmax_over_classes_and_background_and_tiles_400_numbers(network, clouds):
+    found, embeddings = detect(network, clouds[4].cloud)
+    assert found.probabilities.shape[1] == 3
+    np.testing.assert_allclose(found.probabilities.sum(axis=1), 1, atol=1e-5)
+    assert embeddings.shape == (len(clouds[4].cloud), 400)
+
+
+def test_saved_weights_give_the_same_detections(network, clouds, tmp_path):
+    save_detector(network, tmp_path / "weights")
+    again = load_detector(tmp_path / "weights")
+    np.testing.assert_array_equal(
+        detect(again, clouds[4].cloud)[0].boxes, detect(network, clouds[4].cloud)[0].boxes
+    )
+
+
+def test_the_same_seed_trains_the_same_model(clouds):
+    first, second = (detect(train(clouds[:1], 5), clouds[4].cloud)[1] for _ in range(2))
+    np.testing.assert_array_equal(first, second)
+
+
+def test_a_cloud_of_one_point_trains_and_scores(tmp_path):
+    cloud = write_tiled_cloud([np.array([[1.0, 2, 3, 0]])], Tiling(), tmp_path, "dot")
+    _, embeddings = detect(train([CloudLabels(cloud, NOTHING, np.ones(1, bool))], 3), cloud)
+    assert np.isfinite(embeddings).all()
+
+
+def test_there_is_no_training_without_labels(clouds):
+    with pytest.raises(Conflict, match="nothing to train on"):
+        train([CloudLabels(clouds[0].cloud, NOTHING, ~clouds[0].labelled)], 3)
+
+
+def test_most_empty_tiles_are_left_out_and_no_populated_one_is(clouds):
+    def counts(share):
+        examples = load_examples(clouds, share, np.random.default_rng(0))
+        populated = sum(Tiling().holds(example.objects.boxes).any() for example in examples)
+        return populated, len(examples) - populated
+
+    (populated, empty), (kept_populated, kept_empty) = counts(1), counts(0.1)
+    assert kept_populated == populated
+    assert 0 < kept_empty < empty / 4
+
+
+def test_boxes_in_an_unlabelled_tile_teach_objects_but_not_background(clouds):
+    partial = CloudLabels(clouds[0].cloud, clouds[0].objects, ~clouds[0].labelled)
+    examples = load_examples([partial], 1, np.random.default_rng(0))
+    config = DetectorConfig.fit(12.8, [CAR, CAR], NOTHING)
+    views = list(map(Augmenter(config, examples, np.random.default_rng(0)), examples))
+    assert all(len(view.objects) and not view.known.any() for view in views)
+    assert views
+
+
+def test_augmented_boxes_stay_on_their_points(clouds):
+    examples = load_examples(clouds[:2], 0, np.random.default_rng(0))
+    augment = Augmenter(DetectorConfig.fit(12.8, [CAR, CAR], NOTHING), examples, np.random.default_rng(0))
+    inside = around = 0
+    for view in map(augment, examples):
+        raised = view.points[view.points[:, 2] > 0.7, :2]
+        for box in view.objects.boxes:
+            inside += in_footprint(raised, box, 0.1).sum()
+            around += in_footprint(raised, box, 0.6).sum()
+    assert inside > 0.95 * around > 1000
+
+
+def test_a_very_dense_tile_is_thinned(tmp_path):
+    points = np.random.default_rng(0).uniform(0, 9, (200_000, 4))
+    [seen] = levelled_points(write_tiled_cloud([points], Tiling(), tmp_path, "dense"), np.array([0]))
+    assert 1000 < len(seen) <= 4096
+
+
+def test_box_coding_round_trips():
+    rng = np.random.default_rng(0)
+    boxes = np.column_stack(
+        [rng.uniform(-6, 6, (50, 3)), rng.uniform(0.3, 20, (50, 3)), rng.uniform(-7, 7, 50)]
+    )
+    config, cells = DetectorConfig.fit(12.8, [CAR], NOTHING), rng.integers(32, size=(50, 2))
+    np.testing.assert_allclose(iou_3d(decode(config, encode(config, boxes, cells), cells), boxes), 1)
+
+
+def test_the_grid_follows_declared_sizes_and_otherwise_the_labels():
+    trees = Objects.of([[0, 0, 12.5, 4, 4, 25, 0]], [0], [False])
+    assert DetectorConfig.fit(12.8, [None], trees).ceiling == pytest.approx(30)
+    assert DetectorConfig.fit(12.8, [CAR], NOTHING).ceiling == pytest.approx(1.8)
+    assert DetectorConfig.fit(12.8, [CAR, (0.3, 0.3, 1)], NOTHING).voxel_size == pytest.approx(0.2)
+    mixed = DetectorConfig.fit(192, [CAR, BUILDING], NOTHING)
+    assert (mixed.cells, mixed.levels) == (128, 16)

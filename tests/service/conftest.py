@@ -1,0 +1,157 @@
+"""A real `nextlabel serve`, with its database, broker and workers, and shorthands for talking to it."""
+
+import csv
+import io
+import time
+
+import httpx
+import numpy as np
+import pytest
+
+from nextlabel.simulation.local_service import local_service
+from nextlabel.simulation.synthetic import write_las
+
+CORNER = np.array([607_689.6, 5_503_296.0, 1200.0])  # on the default grid
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return result
+
+
+def car(x=0.0, y=0.0, **changes):
+    return {
+        "label": "car",
+        "x": x,
+        "y": y,
+        "z": 0.8,
+        "length": 4,
+        "width": 1.8,
+        "height": 1.6,
+        "yaw": 0.3,
+    } | changes
+
+
+class Api:
+    def __init__(self, url, token):
+        self.url = url
+        self.http = httpx.Client(
+            base_url=f"{url}/api/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=60,
+            trust_env=False,
+        )
+
+    def call(self, method, path, **options):
+        response = self.http.request(method, path, **options)
+        assert response.is_success, response.text
+        return response.json() if response.content else None
+
+    def get(self, path, **query):
+        return self.call("GET", path, params=query)
+
+    def post(self, path, **body):
+        return self.call("POST", path, json=body)
+
+    def refused(self, status, method, path, **options):
+        response = self.http.request(method, path, **options)
+        assert (response.status_code, response.headers["content-type"]) == (
+            status,
+            "application/problem+json",
+        )
+        assert response.json()["status"] == status
+        return response.json()["detail"]
+
+    def finished(self, job_id):
+        return until(lambda: (job := self.get(f"/jobs/{job_id}"))["finished_at"] and job)
+
+    def succeeded(self, job_id):
+        job = self.finished(job_id)
+        assert job["status"] == "succeeded", job["error"]
+        return job
+
+    def colleague(self):
+        return Api(self.url, self.post("/tokens", name="colleague")["token"])
+
+    def project(self, **settings):
+        defaults = {
+            "name": "test",
+            "kind": "point_cloud",
+            "classes": ["car", "van"],
+            "training": {"steps": 2},
+        }
+        return Project(self, self.post("/projects", **defaults | settings)["id"])
+
+
+class Project:
+    def __init__(self, api, project_id):
+        self.api, self.id, self.path = api, project_id, f"/projects/{project_id}"
+
+    def get(self, path="", **query):
+        return self.api.get(self.path + path, **query)
+
+    def all(self, path, **query):
+        return self.get(path, limit=10_000, **query)["items"]
+
+    def send(self, path, name, content, **form):
+        return self.api.call("POST", self.path + path, files={"file": (name, content)}, data=form)
+
+    def add(self, file, name=None, **form):
+        source = self.send("/sources", name or file.name, file.read_bytes(), **form)
+        self.api.succeeded(source["job_id"])
+        return source["id"]
+
+    def import_labels(self, text, **form):
+        return self.api.finished(self.send("/labels", "boxes.csv", text.encode(), **form)["job_id"])
+
+    def select(self, **request):
+        return self.api.post(f"{self.path}/selections", **request)
+
+    def open_round(self, size=1000, **request):
+        return self.api.post(f"{self.path}/rounds", selection_id=self.select(size=size, **request)["id"])
+
+    def claim(self, api=None):
+        return (api or self.api).post(f"{self.path}/tasks/next")
+
+    def submit(self, task, *boxes):
+        return self.api.post(f"/tasks/{task['id']}/submit", boxes=boxes)
+
+    def export(self, **query):
+        return list(csv.DictReader(io.StringIO(self.api.http.get(f"{self.path}/export", params=query).text)))
+
+
+@pytest.fixture(scope="session")
+def data_dir(tmp_path_factory):
+    return tmp_path_factory.mktemp("service") / "data"
+
+
+@pytest.fixture(scope="session")
+def api(data_dir):
+    with local_service(data_dir, {"NEXTLABEL_MAX_UPLOAD_BYTES": str(20 * 2**20)}) as service:
+        yield Api(service.url, service.token)
+
+
+@pytest.fixture(scope="session")
+def flat_cloud(tmp_path_factory):
+    """Makes level ground that fills `columns` x `rows` tiles."""
+
+    def make(columns, rows=1, name="flat.laz"):
+        xy = np.random.default_rng(0).uniform(
+            0.1, [9.6 * columns - 0.1, 9.6 * rows - 0.1], (100 * columns * rows, 2)
+        )
+        path = tmp_path_factory.mktemp("cloud") / name
+        write_las(path, np.column_stack([xy + CORNER[:2], np.full(len(xy), CORNER[2]), np.ones(len(xy))]))
+        return path
+
+    return make
+
+
+@pytest.fixture
+def project(api, flat_cloud):
+    """Three tiles in a row."""
+    project = api.project()
+    project.add(flat_cloud(3))
+    return project
