@@ -1,10 +1,14 @@
+import csv
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from nextlabel.simulation.synthetic import write_scene
+from tests.footage import write_drives
 
 ROOT = Path(__file__).parent.parent
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -26,3 +30,19 @@ def shared():
 @pytest.fixture(scope="session")
 def scene(tmp_path_factory):
     return write_scene(tmp_path_factory.mktemp("data") / "scene", pool=4, validation=1, test=1, side=45)
+
+
+@pytest.fixture(scope="session")
+def drives(tmp_path_factory):
+    return write_drives(tmp_path_factory.mktemp("data") / "drives")
+
+
+def nextlabel(*arguments, fails=False):
+    run = subprocess.run([sys.executable, "-m", "nextlabel.cli", *map(str, arguments)], capture_output=True, text=True)
+    assert bool(run.returncode) == fails, run.stderr
+    assert "Traceback" not in run.stderr
+    return run.stderr if fails else run.stdout
+
+
+def table(path):
+    return list(csv.DictReader(path.read_text().splitlines()))

@@ -1,22 +1,10 @@
-import csv
+import json
 import re
-import subprocess
-import sys
 
 import pytest
 
-
-def nextlabel(*arguments, fails=False):
-    run = subprocess.run(
-        [sys.executable, "-m", "nextlabel.cli", *map(str, arguments)], capture_output=True, text=True
-    )
-    assert bool(run.returncode) == fails, run.stderr
-    assert "Traceback" not in run.stderr
-    return run.stderr if fails else run.stdout
-
-
-def table(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
+from tests.conftest import nextlabel, table
+from tests.footage import label_of
 
 
 def test_the_demo_prints_each_rounds_estimate_cost_and_score(scene):
@@ -97,11 +85,7 @@ def test_simulate_stops_on_cost(scene, tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [
-        (["--strategy", "best"], "Unknown strategy"),
-        (["--batch", "many"], "--batch"),
-        (["--seeds", "a"], "--seeds"),
-    ],
+    [(["--strategy", "best"], "Unknown strategy"), (["--batch", "many"], "--batch"), (["--seeds", "a"], "--seeds")],
 )
 def test_simulate_names_a_bad_option(scene, tmp_path, options, message):
     assert message in nextlabel("simulate", scene, *options, "--out", tmp_path, fails=True)
@@ -109,3 +93,28 @@ def test_simulate_names_a_bad_option(scene, tmp_path, options, message):
 
 def test_a_folder_that_is_no_data_set_is_explained(tmp_path):
     assert "has no clouds" in nextlabel("demo", tmp_path, fails=True)
+
+
+def test_the_demo_takes_drives(drives):
+    output = nextlabel("demo", drives, "--rounds", 2)
+    assert len(re.findall(r"Actual cost +0.60, 5 frames\n +Validation accuracy +\d", output)) == 2
+
+
+def test_simulate_plays_one_round_a_drive(drives, tmp_path):
+    nextlabel("simulate", drives, "--strategy", "tegls,ta_vaal,full", "--steps", 50, "--out", tmp_path)
+    rows = [(row["strategy"], row["scenario"], row["items"]) for row in table(tmp_path / "results.csv")]
+    assert rows == [
+        *(("tegls", "stream_batch", items) for items in ("20", "25", "30")),
+        *(("ta_vaal", "pool_stream", items) for items in ("20", "25", "30")),
+        ("full", "pool", "120"),
+    ]
+    picks = {(pick["round"], pick["drive"]) for pick in table(tmp_path / "tegls/1/picks.csv")}
+    assert picks == {("0", "first"), ("1", "one"), ("2", "two")}
+    right = [row["label"] == label_of(int(row["frame"])) for row in table(tmp_path / "full/1/predictions.csv")]
+    assert sum(right) / 20 == float(table(tmp_path / "results.csv")[-1]["score"]) > 0.9
+    assert "only once" in nextlabel("simulate", drives, "--strategy", "vaal", "--scenario", "stream", fails=True)
+
+
+def test_inspect_counts_every_frame(drives):
+    facts = json.loads(nextlabel("inspect", drives / "drives/one.mp4", "--json"))
+    assert (facts["width"], facts["height"], facts["frames"]) == (64, 48, 50)

@@ -45,9 +45,7 @@ class Broker:
         try:
             self.celery.send_task(RUN_JOB, [job_id], queue=queue)
         except Exception as error:  # each transport raises errors of its own
-            logger.warning(
-                "The broker failed with %s. Job %d will be sent again.", type(error).__name__, job_id
-            )
+            logger.warning("The broker failed with %s. Job %d will be sent again.", type(error).__name__, job_id)
 
     def prune(self) -> None:
         """kombu's SQL transport never deletes the messages that it has delivered."""

@@ -15,6 +15,7 @@ class Settings(BaseSettings):
     database_url: str = ""
     broker_url: str = ""
     storage_url: str = ""
+    weights_dir: Path | None = None
     max_upload_bytes: int = Field(64 * 2**30, gt=0)
     max_json_bytes: int = Field(8 * 2**20, gt=0)
     job_lease_seconds: float = Field(20, gt=0)

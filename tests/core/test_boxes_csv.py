@@ -67,15 +67,8 @@ names = st.text("=+-@'\",; aé1", min_size=1, max_size=6).filter(lambda name: na
 box = st.tuples(*[st.floats(-6e6, 6e6)] * 3, *[st.floats(0.01, 100)] * 3, st.floats(-4, 4))
 
 
-@given(
-    names,
-    names,
-    st.lists(box, min_size=1, max_size=4),
-    st.sampled_from([Units(), Units("foot", *[0.3048] * 4)]),
-)
-def test_boxes_survive_a_round_trip_and_names_never_become_formulas(
-    tmp_path_factory, cloud, label, boxes, units
-):
+@given(names, names, st.lists(box, min_size=1, max_size=4), st.sampled_from([Units(), Units("foot", *[0.3048] * 4)]))
+def test_boxes_survive_a_round_trip_and_names_never_become_formulas(tmp_path_factory, cloud, label, boxes, units):
     objects = Objects.of(boxes, [0] * len(boxes), [False] * len(boxes))
     text = csv_text([COLUMNS, *box_rows(cloud, objects, [label], units)])
     again = read(tmp_path_factory.mktemp("csv"), text, [cloud], [label])[cloud]

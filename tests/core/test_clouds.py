@@ -23,20 +23,12 @@ def random_points(seed, count=1500, corner=UTM):
     return points
 
 
-@given(
-    st.integers(0, 99),
-    st.sampled_from([0, 1, 3.2, 8]),
-    st.integers(1, 5),
-    st.booleans(),
-    st.sampled_from([0, 3.2]),
-)
+@given(st.integers(0, 99), st.sampled_from([0, 1, 3.2, 8]), st.integers(1, 5), st.booleans(), st.sampled_from([0, 3.2]))
 def test_a_tile_holds_exactly_its_points_to_a_fraction_of_a_millimetre(
     tmp_path_factory, seed, overlap, chunks, near_zero, margin
 ):
     points = random_points(seed, 400, -20.0 if near_zero else UTM)
-    cloud = write_tiled_cloud(
-        np.array_split(points, chunks), Tiling(12.8, overlap), tmp_path_factory.mktemp("c"), "c"
-    )
+    cloud = write_tiled_cloud(np.array_split(points, chunks), Tiling(12.8, overlap), tmp_path_factory.mktemp("c"), "c")
     seen = set()
     for origin, local in zip(cloud.origins, cloud.read(range(len(cloud)), margin), strict=True):
         expected = points[np.abs(points[:, :2] - origin[:2]).max(axis=1) <= 6.4 + margin]
@@ -50,9 +42,7 @@ def test_origins_follow_a_slope_under_a_canopy_and_over_stray_returns(tmp_path):
     points = random_points(0, 20_000)
     rng = np.random.default_rng(1)
     points[:, 2] = (
-        1200
-        + 0.3 * (points[:, 0] - UTM[0])
-        + np.where(rng.random(20_000) < 0.8, rng.uniform(0, 25, 20_000), 0)
+        1200 + 0.3 * (points[:, 0] - UTM[0]) + np.where(rng.random(20_000) < 0.8, rng.uniform(0, 25, 20_000), 0)
     )
     points[:5, 2] -= 60
     cloud = write_tiled_cloud([points], Tiling(), tmp_path, "slope")
@@ -101,6 +91,4 @@ def test_public_las_files_give_their_points_bounds_and_units(shared):
         else:
             own = np.concatenate(list(file.chunks()))[:, :3] / file.units.box_scale[:3]
             assert len(own) == expected["points"], name
-            np.testing.assert_allclose(
-                [own.min(0), own.max(0)], [expected["min"], expected["max"]], atol=1e-6, rtol=0
-            )
+            np.testing.assert_allclose([own.min(0), own.max(0)], [expected["min"], expected["max"]], atol=1e-6, rtol=0)

@@ -70,13 +70,7 @@ def test_the_forecast_moves_from_the_published_average_to_the_projects_own():
 
 @pytest.mark.parametrize(
     ("rules", "cause"),
-    [
-        ({}, None),
-        ({"score": 0.6}, "score"),
-        ({"rounds": 3}, "rounds"),
-        ({"cost": 50}, "spend"),
-        ({"cost": 50.1}, None),
-    ],
+    [({}, None), ({"score": 0.6}, "score"), ({"rounds": 3}, "rounds"), ({"cost": 50}, "spend"), ({"cost": 50.1}, None)],
 )
 def test_stopping_rules(rules, cause):
     reason = StoppingRules(**rules).reason(score=0.6, rounds=3, cost=50)

@@ -43,17 +43,12 @@ def test_a_box_is_itself_however_it_is_written_and_wherever_it_is(box):
 
 def test_iou_counts_height():
     # Half the length and half the height are shared: 2 x 2 x 1 = 4 of 16 + 16 - 4.
-    assert iou_3d(np.array([[0.0, 0, 0, 4, 2, 2, 0]]), np.array([[2.0, 0, 1, 4, 2, 2, 0]]))[
-        0
-    ] == pytest.approx(1 / 7)
+    assert iou_3d(np.array([[0.0, 0, 0, 4, 2, 2, 0]]), np.array([[2.0, 0, 1, 4, 2, 2, 0]]))[0] == pytest.approx(1 / 7)
 
 
 def test_neighbour_search_finds_every_overlapping_pair_among_mixed_sizes():
     rng = np.random.default_rng(0)
-    a, b = (
-        np.column_stack([rng.uniform(0, 30, (n, 2)), np.zeros(n), rng.lognormal(1, 1, (n, 4))])
-        for n in (70, 50)
-    )
+    a, b = (np.column_stack([rng.uniform(0, 30, (n, 2)), np.zeros(n), rng.lognormal(1, 1, (n, 4))]) for n in (70, 50))
     i, j = np.indices((70, 50)).reshape(2, -1)
     expected = iou_3d(a[i], b[j]) >= 0.001
     found_i, found_j, _ = overlapping(a, b, 0.001)

@@ -1,10 +1,13 @@
 """What every strategy in the registry must do."""
 
+import itertools
+
 import numpy as np
 import pytest
 
 from nextlabel.errors import InvalidInput
 from nextlabel.selection import STRATEGIES, select
+from nextlabel.selection.registry import scenarios_of
 
 ROWS = 40
 LABELLED = np.arange(ROWS) % 5 == 0
@@ -18,6 +21,12 @@ def inputs(rows=None):
     arrays = {
         "embeddings": rng.normal(size=(ROWS, 6)).astype(np.float32),
         "probabilities": rng.dirichlet([1] * 3, ROWS),
+        "passes": rng.dirichlet([1] * 3, (ROWS, 10)),
+        "losses": rng.normal(size=ROWS),
+        "times": np.arange(ROWS) / 10,
+        "graph_embeddings": rng.normal(size=(ROWS, 4)),
+        "vaal_scores": rng.random(ROWS),
+        "ta_vaal_scores": rng.random(ROWS),
     }
     arrays = {name: values if rows is None else values[rows] for name, values in arrays.items()}
     return arrays | {"labelled": LABELLED.copy()}
@@ -34,9 +43,7 @@ def test_it_returns_distinct_unlabelled_rows_and_leaves_its_inputs_alone(strateg
 
 
 def test_the_same_seed_gives_the_same_picks(strategy):
-    assert (
-        select(strategy, 9, seed=3, **inputs()).tolist() == select(strategy, 9, seed=3, **inputs()).tolist()
-    )
+    assert select(strategy, 9, seed=3, **inputs()).tolist() == select(strategy, 9, seed=3, **inputs()).tolist()
 
 
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
@@ -57,17 +64,27 @@ def test_it_works_with_nothing_or_everything_labelled(strategy, everything):
 
 
 def test_nan_is_refused(strategy):
-    given = inputs()
-    given["embeddings"][3, 1] = np.nan
-    with pytest.raises(InvalidInput, match="NaN"):
-        select(strategy, 5, **given)
+    for name in STRATEGIES[strategy].needs or ["embeddings"]:
+        given = inputs()
+        given[name][3] = np.nan
+        with pytest.raises(InvalidInput, match="NaN"):
+            select(strategy, 5, **given)
+
+
+@pytest.mark.parametrize("scenario", ["stream_batch", "stream"])
+def test_in_one_pass_it_meets_its_budget_or_is_refused_with_the_reason(strategy, scenario):
+    if scenario not in scenarios_of(STRATEGIES[strategy]):
+        with pytest.raises(InvalidInput, match=r"only once.*one of: .*tpl"):
+            select(strategy, 5, scenario=scenario, **inputs())
+        return
+    frozen_camera = np.zeros(ROWS, int)
+    for rows, n in itertools.product([None, frozen_camera], [1, 7, 32]):
+        picked = select(strategy, n, scenario=scenario, **inputs(rows)).tolist()
+        assert len(set(picked).intersection(UNLABELLED)) == len(picked) == n
 
 
 def test_a_missing_input_is_named_along_with_what_can_run(strategy):
     for needed in STRATEGIES[strategy].needs:
         with pytest.raises(InvalidInput, match=f"needs {needed}.*can run now: .*random"):
             select(strategy, 5, **inputs() | {needed: None})
-    assert (
-        len(select(strategy, 5, labelled=LABELLED, **{n: inputs()[n] for n in STRATEGIES[strategy].needs}))
-        == 5
-    )
+    assert len(select(strategy, 5, labelled=LABELLED, **{n: inputs()[n] for n in STRATEGIES[strategy].needs})) == 5

@@ -61,9 +61,7 @@ def test_a_large_common_offset_does_not_blur_euclidean_distances():
 def test_k_medoids_matches_scikit_learn_extra_from_the_same_start():
     python = required(ROOT / ".venv-reference/bin/python")
     cases, ours = [], []
-    for seed, (kind, dimensions) in enumerate(
-        [("spread", 12), ("clustered", 12), ("spread", 100), ("spread", 3)]
-    ):
+    for seed, (kind, dimensions) in enumerate([("spread", 12), ("clustered", 12), ("spread", 100), ("spread", 3)]):
         for metric in Metric:
             embeddings, rows = sample(kind, 500, seed, dimensions).astype(float), np.arange(500)
             space = Space(embeddings, metric)
@@ -109,11 +107,9 @@ def test_a_hybrid_diversifies_among_twice_the_batch():
 @pytest.mark.parametrize("budget", [0, 0.4, 7, 333, 10_000])
 def test_a_budget_is_filled_and_never_passed(budget):
     rng = np.random.default_rng(0)
-    pool = Pool(np.zeros(900, bool), sample("spread", 900), rng.dirichlet([1, 1], 900))
+    pool = Pool(np.zeros(900, bool), {"embeddings": sample("spread", 900), "probabilities": rng.dirichlet([1, 1], 900)})
     price = rng.uniform(0.5, 1.5, 900)
-    picks = pick_within_budget(
-        STRATEGIES["entropy_core_set"], pool, budget, lambda rows: price[rows], Options(), 10**5
-    )
+    picks = pick_within_budget(STRATEGIES["entropy_core_set"], pool, budget, lambda rows: price[rows], Options(), 10**5)
     assert min(budget, price.sum()) - 1.5 <= price[picks.rows].sum() <= budget
 
 

@@ -21,10 +21,7 @@ CAR, BUILDING = (4, 1.8, 1.5), (60, 30, 60)
 @pytest.fixture(scope="module")
 def clouds(scene, tmp_path_factory):
     tiled = [
-        (
-            write_tiled_cloud(each.file.chunks(), Tiling(), tmp_path_factory.mktemp("tiles"), each.name),
-            each.objects,
-        )
+        (write_tiled_cloud(each.file.chunks(), Tiling(), tmp_path_factory.mktemp("tiles"), each.name), each.objects)
         for each in read_dataset(scene).clouds
     ]
     return [CloudLabels(cloud, objects, np.ones(len(cloud), bool)) for cloud, objects in tiled]
@@ -54,9 +51,7 @@ def test_detections_carry_a_softmax_over_classes_and_background_and_tiles_400_nu
 def test_saved_weights_give_the_same_detections(network, clouds, tmp_path):
     save_detector(network, tmp_path / "weights")
     again = load_detector(tmp_path / "weights")
-    np.testing.assert_array_equal(
-        detect(again, clouds[4].cloud)[0].boxes, detect(network, clouds[4].cloud)[0].boxes
-    )
+    np.testing.assert_array_equal(detect(again, clouds[4].cloud)[0].boxes, detect(network, clouds[4].cloud)[0].boxes)
 
 
 def test_the_same_seed_trains_the_same_model(clouds):
@@ -115,9 +110,7 @@ def test_a_very_dense_tile_is_thinned(tmp_path):
 
 def test_box_coding_round_trips():
     rng = np.random.default_rng(0)
-    boxes = np.column_stack(
-        [rng.uniform(-6, 6, (50, 3)), rng.uniform(0.3, 20, (50, 3)), rng.uniform(-7, 7, 50)]
-    )
+    boxes = np.column_stack([rng.uniform(-6, 6, (50, 3)), rng.uniform(0.3, 20, (50, 3)), rng.uniform(-7, 7, 50)])
     config, cells = DetectorConfig.fit(12.8, [CAR], NOTHING), rng.integers(32, size=(50, 2))
     np.testing.assert_allclose(iou_3d(decode(config, encode(config, boxes, cells), cells), boxes), 1)
 

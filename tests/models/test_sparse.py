@@ -6,11 +6,7 @@ from nextlabel.models.sparse import SparseVolume, StridedConv, SubmanifoldConv
 SHAPE = (4, 6, 8)
 layers = pytest.mark.parametrize(
     "make",
-    [
-        lambda: SubmanifoldConv(5, 7),
-        lambda: StridedConv(5, 7, (4, 1, 1)),
-        lambda: StridedConv(5, 7, (2, 2, 2)),
-    ],
+    [lambda: SubmanifoldConv(5, 7), lambda: StridedConv(5, 7, (4, 1, 1)), lambda: StridedConv(5, 7, (2, 2, 2))],
     ids=["submanifold", "collapse", "halve"],
 )
 

@@ -9,14 +9,8 @@ from sklearn_extra.cluster import KMedoids
 answers = []
 for case in json.load(sys.stdin):
     rows = np.array(case["rows"])
-    model = KMedoids(
-        len(case["start"]), metric=case["metric"], method="alternate", init=rows[case["start"]]
-    ).fit(rows)
+    model = KMedoids(len(case["start"]), metric=case["metric"], method="alternate", init=rows[case["start"]]).fit(rows)
     answers.append(
-        {
-            "medoids": model.medoid_indices_.tolist(),
-            "clusters": model.labels_.tolist(),
-            "cost": model.inertia_,
-        }
+        {"medoids": model.medoid_indices_.tolist(), "clusters": model.labels_.tolist(), "cost": model.inertia_}
     )
 json.dump(answers, sys.stdout)

@@ -10,6 +10,7 @@ import pytest
 
 from nextlabel.simulation.local_service import local_service
 from nextlabel.simulation.synthetic import write_las
+from tests.footage import CLASSES
 
 CORNER = np.array([607_689.6, 5_503_296.0, 1200.0])  # on the default grid
 
@@ -23,26 +24,14 @@ def until(condition, seconds=120):
 
 
 def car(x=0.0, y=0.0, **changes):
-    return {
-        "label": "car",
-        "x": x,
-        "y": y,
-        "z": 0.8,
-        "length": 4,
-        "width": 1.8,
-        "height": 1.6,
-        "yaw": 0.3,
-    } | changes
+    return {"label": "car", "x": x, "y": y, "z": 0.8, "length": 4, "width": 1.8, "height": 1.6, "yaw": 0.3} | changes
 
 
 class Api:
     def __init__(self, url, token):
         self.url = url
         self.http = httpx.Client(
-            base_url=f"{url}/api/v1",
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=60,
-            trust_env=False,
+            base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False
         )
 
     def call(self, method, path, **options):
@@ -58,10 +47,7 @@ class Api:
 
     def refused(self, status, method, path, **options):
         response = self.http.request(method, path, **options)
-        assert (response.status_code, response.headers["content-type"]) == (
-            status,
-            "application/problem+json",
-        )
+        assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
         assert response.json()["status"] == status
         return response.json()["detail"]
 
@@ -77,12 +63,7 @@ class Api:
         return Api(self.url, self.post("/tokens", name="colleague")["token"])
 
     def project(self, **settings):
-        defaults = {
-            "name": "test",
-            "kind": "point_cloud",
-            "classes": ["car", "van"],
-            "training": {"steps": 2},
-        }
+        defaults = {"name": "test", "kind": "point_cloud", "classes": ["car", "van"], "training": {"steps": 2}}
         return Project(self, self.post("/projects", **defaults | settings)["id"])
 
 
@@ -139,9 +120,7 @@ def flat_cloud(tmp_path_factory):
     """Makes level ground that fills `columns` x `rows` tiles."""
 
     def make(columns, rows=1, name="flat.laz"):
-        xy = np.random.default_rng(0).uniform(
-            0.1, [9.6 * columns - 0.1, 9.6 * rows - 0.1], (100 * columns * rows, 2)
-        )
+        xy = np.random.default_rng(0).uniform(0.1, [9.6 * columns - 0.1, 9.6 * rows - 0.1], (100 * columns * rows, 2))
         path = tmp_path_factory.mktemp("cloud") / name
         write_las(path, np.column_stack([xy + CORNER[:2], np.full(len(xy), CORNER[2]), np.ones(len(xy))]))
         return path
@@ -155,3 +134,32 @@ def project(api, flat_cloud):
     project = api.project()
     project.add(flat_cloud(3))
     return project
+
+
+@pytest.fixture(scope="session")
+def frame_project(api, drives):
+    """Makes an image project whose first model was trained on imported labels."""
+
+    def make():
+        project = api.project(kind="image", classes=CLASSES, training={})
+        for name, split in (("first", "pool"), ("one", "pool"), ("two", "pool"), ("check", "validation")):
+            project.add(drives / f"drives/{name}.mp4", split=split, sample_rate=0)
+        lines = (drives / "labels.csv").read_text().splitlines()
+        job = project.import_labels("\n".join(line for line in lines if line.startswith(("drive", "first", "check"))))
+        api.succeeded(job["result"]["train_job_id"])
+        return project
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def trained_frames(frame_project):
+    """Shared, so tests must open no round in it."""
+    return frame_project()
+
+
+@pytest.fixture(scope="session")
+def device_model(api, trained_frames, tmp_path_factory):
+    path = tmp_path_factory.mktemp("device") / "model.onnx"
+    path.write_bytes(api.http.get(f"{trained_frames.path}/model.onnx").content)
+    return path

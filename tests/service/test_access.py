@@ -12,16 +12,12 @@ def schema(api):
 
 
 def operations(schema):
-    return [
-        (method, path, each) for path, methods in schema["paths"].items() for method, each in methods.items()
-    ]
+    return [(method, path, each) for path, methods in schema["paths"].items() for method, each in methods.items()]
 
 
 def test_every_route_but_health_needs_a_token(api, schema):
     stranger = Api(api.url, "wrong")
-    guarded = [
-        (method, re.sub(r"\{\w+\}", "1", path)) for method, path, _ in operations(schema) if path != "/health"
-    ]
+    guarded = [(method, re.sub(r"\{\w+\}", "1", path)) for method, path, _ in operations(schema) if path != "/health"]
     assert len(guarded) > 30
     for method, path in guarded:
         assert "unknown" in stranger.refused(401, method, api.url + path)
@@ -45,8 +41,7 @@ def test_a_revoked_token_stops_working(api):
 
 def test_every_json_body_has_examples(schema):
     bodies = [
-        each.get("requestBody", {}).get("content", {}).get("application/json")
-        for _, _, each in operations(schema)
+        each.get("requestBody", {}).get("content", {}).get("application/json") for _, _, each in operations(schema)
     ]
     names = {body["schema"]["$ref"].rpartition("/")[2] for body in bodies if body}
     assert len(names) >= 6
@@ -56,9 +51,7 @@ def test_every_json_body_has_examples(schema):
 def test_unknown_and_absurd_ids_are_refused_on_every_route(api, schema):
     for method, path, each in operations(schema):
         if "{" in path and "requestBody" not in each:
-            assert "does not exist" in api.refused(
-                404, method, api.url + re.sub(r"\{\w+\}", "987654321", path)
-            )
+            assert "does not exist" in api.refused(404, method, api.url + re.sub(r"\{\w+\}", "987654321", path))
             api.refused(422, method, api.url + re.sub(r"\{\w+\}", "9" * 30, path))
 
 
@@ -73,6 +66,4 @@ def test_bodies_past_the_limit_are_refused_whether_or_not_they_state_their_size(
     [("{nope", "application/json", "not valid JSON"), ('{"name": "a"}', "text/plain", "Content-Type")],
 )
 def test_a_body_that_is_not_json_is_explained(api, content, content_type, message):
-    assert message in api.refused(
-        422, "POST", "/projects", content=content, headers={"content-type": content_type}
-    )
+    assert message in api.refused(422, "POST", "/projects", content=content, headers={"content-type": content_type})

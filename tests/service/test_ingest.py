@@ -23,30 +23,20 @@ def test_tiles_have_exact_origins_and_their_points_download(api, flat_cloud):
     project, file = api.project(), flat_cloud(3)
     project.add(file)
     tiles = project.all("/tiles")
-    assert [(tile["source_name"], tile["size"], tile["state"]) for tile in tiles] == [
-        ("flat", 12.8, "unlabelled")
-    ] * 3
+    assert [(tile["source_name"], tile["size"], tile["state"]) for tile in tiles] == [("flat", 12.8, "unlabelled")] * 3
     np.testing.assert_allclose(
         [t["origin"] for t in tiles], CORNER + [[x, 4.8, 0] for x in (4.8, 14.4, 24)], atol=1e-6, rtol=0
     )
 
     url, original = api.url + tiles[1]["points_url"], laspy.read(file).xyz
     points = np.load(io.BytesIO(api.http.get(url, params={"format": "npy"}).content))
-    np.testing.assert_array_equal(
-        PointCloud.from_fileobj(io.BytesIO(api.http.get(url).content)).numpy(), points
-    )
+    np.testing.assert_array_equal(PointCloud.from_fileobj(io.BytesIO(api.http.get(url).content)).numpy(), points)
     expected = original[np.abs(original[:, 0] - tiles[1]["origin"][0]) <= 6.4]
-    np.testing.assert_allclose(
-        np.sort(points[:, :3] + tiles[1]["origin"], 0), np.sort(expected, 0), atol=1e-4, rtol=0
-    )
-    assert len(
-        np.load(io.BytesIO(api.http.get(url, params={"format": "npy", "margin": True}).content))
-    ) > len(points)
+    np.testing.assert_allclose(np.sort(points[:, :3] + tiles[1]["origin"], 0), np.sort(expected, 0), atol=1e-4, rtol=0)
+    assert len(np.load(io.BytesIO(api.http.get(url, params={"format": "npy", "margin": True}).content))) > len(points)
 
 
-@pytest.mark.parametrize(
-    ("damage", "cause"), [(lambda data: data[:-400], "truncated"), (lambda data: b"hello", "LAS")]
-)
+@pytest.mark.parametrize(("damage", "cause"), [(lambda data: data[:-400], "truncated"), (lambda data: b"hello", "LAS")])
 def test_a_bad_cloud_fails_its_job_and_leaves_nothing(api, flat_cloud, data_dir, damage, cause):
     project, file = api.project(), flat_cloud(3)
     job = api.finished(project.send("/sources", "flat.laz", damage(file.read_bytes()))["job_id"])
@@ -67,13 +57,9 @@ def test_a_bad_cloud_fails_its_job_and_leaves_nothing(api, flat_cloud, data_dir,
         ("flat.las", b"x", {}, 409, "already has a source called 'flat'"),
     ],
 )
-def test_uploads_that_cannot_work_are_refused_at_once(
-    api, project, data_dir, name, content, form, status, message
-):
+def test_uploads_that_cannot_work_are_refused_at_once(api, project, data_dir, name, content, form, status, message):
     before = stored_files(data_dir, project)
-    assert message in api.refused(
-        status, "POST", f"{project.path}/sources", files={"file": (name, content)}, data=form
-    )
+    assert message in api.refused(status, "POST", f"{project.path}/sources", files={"file": (name, content)}, data=form)
     assert stored_files(data_dir, project) == before
 
 

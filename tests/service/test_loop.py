@@ -72,11 +72,7 @@ def test_closing_a_round_gives_a_scored_model_version(trained):
 @pytest.mark.parametrize("metric", ["euclidean", "cosine", "correlation"])
 @pytest.mark.parametrize("strategy", PAPER_STRATEGIES)
 def test_every_strategy_offers_unlabelled_tiles_by_size_and_by_budget(trained, strategy, metric):
-    free = {
-        tile["id"]
-        for tile in trained.all("/tiles")
-        if (tile["split"], tile["state"]) == ("pool", "unlabelled")
-    }
+    free = {tile["id"] for tile in trained.all("/tiles") if (tile["split"], tile["state"]) == ("pool", "unlabelled")}
     by_size = trained.select(strategy=strategy, metric=metric, size=8)
     assert len({item["id"] for item in by_size["items"]} & free) == 8
     assert "detections" in by_size["cost_estimate"]["basis"]

@@ -67,9 +67,7 @@ def test_a_released_task_is_next_and_a_skipped_one_returns_to_the_pool_unpaid(ap
     assert project.select(size=9)["items"] == []
     project.submit(tasks[1])
     project.submit(tasks[2])
-    assert [item["id"] for item in project.select(size=9, strategy="random")["items"]] == [
-        tasks[0]["item_id"]
-    ]
+    assert [item["id"] for item in project.select(size=9, strategy="random")["items"]] == [tasks[0]["item_id"]]
     assert spent(project)["items"] == 2
 
 
@@ -128,9 +126,7 @@ def test_naming_an_object_corrects_it_however_much_it_changes(api, project, task
 )
 def test_one_bad_box_refuses_the_submit_and_keeps_the_lease(api, project, tasks, box, message):
     body, headers = json.dumps({"boxes": [car(3), box]}), {"content-type": "application/json"}
-    assert message in api.refused(
-        422, "POST", f"/tasks/{tasks[0]['id']}/submit", content=body, headers=headers
-    )
+    assert message in api.refused(422, "POST", f"/tasks/{tasks[0]['id']}/submit", content=body, headers=headers)
     assert (project.export(), spent(project)["items"]) == ([], 0)
     assert api.get(f"/tasks/{tasks[0]['id']}")["status"] == "leased"
 

@@ -14,9 +14,7 @@ def test_selection_works_before_any_model_and_says_what_its_estimate_rests_on(ap
     estimate = selection["cost_estimate"]
     assert (selection["model_version"], estimate["items"]) == (None, 2)
     assert estimate["cost"] == pytest.approx(0.24 + 0.04 * estimate["boxes"])
-    assert estimate["boxes"] == pytest.approx(
-        sum(item["expected_boxes"] for item in selection["items"]), abs=0.01
-    )
+    assert estimate["boxes"] == pytest.approx(sum(item["expected_boxes"] for item in selection["items"]), abs=0.01)
     assert estimate["low"] <= estimate["cost"] < estimate["high"]
     assert "published average" in estimate["basis"]
     assert api.get(f"/selections/{selection['id']}") == selection
@@ -45,8 +43,9 @@ def test_a_budget_buys_what_fits(api, flat_cloud):
         ({"size": 1, "strategy": "fnn"}, 409, "can run now: "),
         ({"size": 1, "metric": "taxi"}, 422, "metric"),
         ({"size": -1}, 422, "size"),
-        ({}, 422, "either size or budget"),
-        ({"size": 1, "budget": 1}, 422, "either size or budget"),
+        ({"size": 1, "scenario": "stream"}, 422, "Only image projects"),
+        ({}, 422, "one of size, budget and fraction"),
+        ({"size": 1, "budget": 1}, 422, "one of size, budget and fraction"),
     ],
 )
 def test_bad_selections_are_explained_and_not_stored(api, project, request_, status, message):
@@ -57,32 +56,22 @@ def test_bad_selections_are_explained_and_not_stored(api, project, request_, sta
 def test_accepting_twice_gives_one_round_and_an_overtaken_selection_is_refused(api, project):
     first, rival = project.select(size=2), project.select(size=2)
     with ThreadPoolExecutor(4) as threads:
-        rounds = list(
-            threads.map(lambda _: api.post(f"{project.path}/rounds", selection_id=first["id"]), range(4))
-        )
+        rounds = list(threads.map(lambda _: api.post(f"{project.path}/rounds", selection_id=first["id"]), range(4)))
     assert len({each["id"] for each in rounds}) == len(project.all("/rounds")) == 1
-    assert "since been taken" in api.refused(
-        409, "POST", f"{project.path}/rounds", json={"selection_id": rival["id"]}
-    )
+    assert "since been taken" in api.refused(409, "POST", f"{project.path}/rounds", json={"selection_id": rival["id"]})
     assert set(ids(project.select(size=9))).isdisjoint(ids(first))
     api.refused(409, "DELETE", f"/selections/{first['id']}")
     api.call("DELETE", f"/selections/{rival['id']}")
     api.refused(404, "POST", f"{api.project().path}/rounds", json={"selection_id": first["id"]})
 
 
-@pytest.mark.parametrize(
-    ("action", "status", "retrains"), [("close", "closed", True), ("cancel", "cancelled", False)]
-)
+@pytest.mark.parametrize(("action", "status", "retrains"), [("close", "closed", True), ("cancel", "cancelled", False)])
 def test_ending_a_round_early_keeps_its_work_and_frees_the_rest(api, project, action, status, retrains):
     round_ = project.open_round()
     project.submit(project.claim()["task"], car())
     unfinished = project.claim()["task"]
     ended = api.post(f"/rounds/{round_['id']}/{action}")
-    assert (ended["status"], ended["job_id"] is not None, ended["tasks"]["cancelled"]) == (
-        status,
-        retrains,
-        2,
-    )
+    assert (ended["status"], ended["job_id"] is not None, ended["tasks"]["cancelled"]) == (status, retrains, 2)
     assert api.post(f"/rounds/{round_['id']}/{action}") == ended
     assert "cancelled" in api.refused(409, "POST", f"/tasks/{unfinished['id']}/submit", json={"boxes": []})
     assert len(project.export()) == 1

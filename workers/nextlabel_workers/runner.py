@@ -102,11 +102,7 @@ class Runner:
         except (EOFError, ConnectionError):
             self._child.join()
             code = self._child.exitcode
-            cause = (
-                "was killed, most likely for lack of memory"
-                if code == -signal.SIGKILL
-                else f"crashed ({code})"
-            )
+            cause = "was killed, most likely for lack of memory" if code == -signal.SIGKILL else f"crashed ({code})"
             return _Ended(f"The job's process {cause}.")
 
 

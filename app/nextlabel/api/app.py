@@ -15,10 +15,12 @@ from nextlabel.api import (
     rounds,
     selections,
     sources,
+    streams,
     tasks,
     tokens,
 )
 from nextlabel.services.backend import Backend
+from nextlabel.services.live_passes import LivePasses
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -30,6 +32,7 @@ def create_app(backend: Backend) -> FastAPI:
         redoc_url=None,
     )
     app.state.backend = backend
+    app.state.live_passes = LivePasses()
     problems.install(app)
     for resource in (
         projects,
@@ -37,6 +40,7 @@ def create_app(backend: Backend) -> FastAPI:
         labels,
         items,
         selections,
+        streams,
         rounds,
         tasks,
         models,

@@ -21,33 +21,27 @@ def import_labels(
     file: UploadFile,
     backend: Service,
     format: Annotated[Literal["csv"], Form()] = "csv",
-    covers: Annotated[
-        Coverage, Form(description="The sources whose every object is listed.")
-    ] = Coverage.NAMED,
+    covers: Annotated[Coverage, Form(description="The sources whose every object is listed.")] = Coverage.NAMED,
     also_covers: Annotated[list[str] | None, Form(description="Further such sources, by name.")] = None,
 ) -> JobStarted:
     """Starts a job that imports all of the file or none of it. Labels for the pool then retrain the model."""
     with stored_upload(backend, project_id, file.file, file.filename) as upload, backend.write() as session:
-        return JobStarted(
-            job_id=labels.start_import(session, project_id, upload, covers, also_covers or []).id
-        )
+        return JobStarted(job_id=labels.start_import(session, project_id, upload, covers, also_covers or []).id)
 
 
 @router.get(
-    "/projects/{project_id}/export",
-    response_class=StreamingResponse,
-    responses={200: {"content": {"text/csv": {}}}},
+    "/projects/{project_id}/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
 )
 def export_labels(
     project_id: PathId, backend: Service, format: Literal["csv"] = "csv", split: Split | None = None
 ) -> StreamingResponse:
-    """Every object once, in its source's own coordinates and units."""
+    """Every frame's label, or every object once, in its source's own coordinates and units."""
     with backend.read() as session:
-        get(session, Project, project_id)
+        filename = labels.export_name(get(session, Project, project_id))
 
     def pieces() -> Iterator[str]:
         with backend.read() as session:
             yield from labels.export_csv(session, project_id, split)
 
-    headers = {"Content-Disposition": 'attachment; filename="boxes.csv"'}
+    headers = {"Content-Disposition": f'attachment; filename="{filename}"'}
     return StreamingResponse(pieces(), media_type="text/csv", headers=headers)

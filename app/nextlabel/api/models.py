@@ -1,4 +1,6 @@
-from nextlabel.api.routing import PageQuery, PathId, Service, each_as, make_router
+from fastapi.responses import FileResponse
+
+from nextlabel.api.routing import BINARY, PageQuery, PathId, Service, each_as, make_router
 from nextlabel.db.tables import ModelVersion, Project
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.jobs import JobStarted
@@ -20,3 +22,14 @@ def retrain(project_id: PathId, backend: Service) -> JobStarted:
 def list_models(project_id: PathId, paging: PageQuery, backend: Service) -> Page[ModelRead]:
     with backend.read() as session:
         return project_page(session, ModelVersion, project_id, paging, each_as(ModelRead))
+
+
+@router.get(
+    "/projects/{project_id}/model.onnx", response_class=FileResponse, responses={200: {"content": {BINARY: {}}}}
+)
+def download_model(project_id: PathId, backend: Service) -> FileResponse:
+    """An image project's current model, for `nextlabel pick`."""
+    with backend.read() as session:
+        project = get(session, Project, project_id)
+        path = model_versions.onnx_path(session, project, project.model_version)
+    return FileResponse(path, media_type=BINARY, filename=f"project-{project_id}-v{project.model_version}.onnx")

@@ -34,9 +34,7 @@ def install(app: FastAPI) -> None:
             if isinstance(each.get("input"), bytes):
                 causes.append("send the body with the header 'Content-Type: application/json'")
             elif each["type"] == "json_invalid":
-                causes.append(
-                    f"the body is not valid JSON at character {each['loc'][-1]}: {each['ctx']['error']}"
-                )
+                causes.append(f"the body is not valid JSON at character {each['loc'][-1]}: {each['ctx']['error']}")
             else:
                 place = ".".join(map(str, each["loc"][1:] or each["loc"]))
                 causes.append(f"{place}: {each['msg'].removeprefix('Value error, ')}")

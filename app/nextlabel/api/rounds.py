@@ -14,9 +14,7 @@ router = make_router("rounds")
 def open_round(project_id: PathId, request: RoundCreate, backend: Service) -> RoundRead:
     """Makes a task for each item of the selection. Sending it again gives the same round."""
     with backend.write() as session:
-        return rounds.present_rounds(session, [rounds.open_round(session, project_id, request.selection_id)])[
-            0
-        ]
+        return rounds.present_rounds(session, [rounds.open_round(session, project_id, request.selection_id)])[0]
 
 
 @router.get("/projects/{project_id}/rounds")

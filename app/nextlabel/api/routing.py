@@ -18,6 +18,7 @@ from nextlabel.services.backend import Backend
 from nextlabel.services.rows import Paging
 
 Schema = TypeVar("Schema", bound=BaseModel)
+BINARY = "application/octet-stream"
 _bearer = HTTPBearer(auto_error=False)
 
 
@@ -90,9 +91,7 @@ async def _token_id(request: Request) -> int:
 
 
 async def _paging(
-    cursor: Annotated[
-        str, Query(pattern=r"^[0-9]{0,18}$", description="The last page's `next_cursor`.")
-    ] = "",
+    cursor: Annotated[str, Query(pattern=r"^[0-9]{0,18}$", description="The last page's `next_cursor`.")] = "",
     limit: Annotated[int, Query(ge=1, le=10_000)] = 100,
 ) -> Paging:
     return Paging(int(cursor or 0), limit)

@@ -2,7 +2,7 @@ from nextlabel.api.routing import PageQuery, PathId, Service, each_as, make_rout
 from nextlabel.db.tables import Selection
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.selections import SelectionCreate, SelectionRead, SelectionSummary, StrategyRead
-from nextlabel.selection import STRATEGIES
+from nextlabel.selection.registry import STRATEGIES, scenarios_of
 from nextlabel.services import selections
 from nextlabel.services.rows import get, project_page
 
@@ -12,7 +12,7 @@ router = make_router("selections")
 @router.get("/strategies")
 def list_strategies() -> list[StrategyRead]:
     return [
-        StrategyRead(name=name, summary=each.summary, needs=sorted(each.needs))
+        StrategyRead(name=name, summary=each.summary, needs=sorted(each.needs), scenarios=scenarios_of(each))
         for name, each in STRATEGIES.items()
     ]
 

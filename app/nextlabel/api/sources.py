@@ -15,11 +15,18 @@ router = make_router("sources")
 
 @router.post("/projects/{project_id}/sources", status_code=202)
 def upload_source(
-    project_id: PathId, file: UploadFile, backend: Service, split: Annotated[Split, Form()] = Split.POOL
+    project_id: PathId,
+    file: UploadFile,
+    backend: Service,
+    split: Annotated[Split, Form()] = Split.POOL,
+    sample_rate: Annotated[
+        float | None,
+        Form(ge=0, le=10_000, description="Frames a second; 0 takes all. By default 2 for video, and all images."),
+    ] = None,
 ) -> SourceRead:
-    """Starts a job that cuts a LAS or LAZ file into tiles. If the job fails, the source is removed."""
+    """Starts a job that cuts a cloud into tiles or a drive into frames. If it fails, the source is removed."""
     with stored_upload(backend, project_id, file.file, file.filename) as upload, backend.write() as session:
-        return SourceRead.model_validate(sources.add_source(session, project_id, upload, split))
+        return SourceRead.model_validate(sources.add_source(session, project_id, upload, split, sample_rate))
 
 
 @router.get("/projects/{project_id}/sources")

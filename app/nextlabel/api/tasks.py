@@ -1,18 +1,9 @@
 from nextlabel.api.routing import Caller, IdFilter, PageQuery, PathId, Service, each_as, make_router
 from nextlabel.db.tables import Task
 from nextlabel.schemas.common import Page
-from nextlabel.schemas.tasks import (
-    NextTask,
-    NoTaskReason,
-    Receipt,
-    Submission,
-    TaskRead,
-    TaskStatus,
-    TaskSummary,
-)
+from nextlabel.schemas.tasks import NextTask, NoTaskReason, Receipt, Submission, TaskRead, TaskStatus, TaskSummary
 from nextlabel.services import queue
 from nextlabel.services.rows import get, project_page
-from nextlabel.services.tile_tasks import present_task
 
 router = make_router("tasks")
 
@@ -24,32 +15,26 @@ def claim_task(project_id: PathId, caller: Caller, backend: Service) -> NextTask
         claimed = queue.claim(session, project_id, caller)
         if isinstance(claimed, NoTaskReason):
             return NextTask(task=None, reason=claimed)
-        return NextTask(task=present_task(session, claimed), reason=None)
+        return NextTask(task=queue.present_task(session, claimed), reason=None)
 
 
 @router.get("/projects/{project_id}/tasks")
 def list_tasks(
-    project_id: PathId,
-    paging: PageQuery,
-    backend: Service,
-    round_id: IdFilter = None,
-    status: TaskStatus | None = None,
+    project_id: PathId, paging: PageQuery, backend: Service, round_id: IdFilter = None, status: TaskStatus | None = None
 ) -> Page[TaskSummary]:
     with backend.read() as session:
-        return project_page(
-            session, Task, project_id, paging, each_as(TaskSummary), round_id=round_id, status=status
-        )
+        return project_page(session, Task, project_id, paging, each_as(TaskSummary), round_id=round_id, status=status)
 
 
 @router.get("/tasks/{task_id}")
 def read_task(task_id: PathId, backend: Service) -> TaskRead:
     with backend.read() as session:
-        return present_task(session, get(session, Task, task_id))
+        return queue.present_task(session, get(session, Task, task_id))
 
 
 @router.post("/tasks/{task_id}/submit")
 def submit_task(task_id: PathId, submission: Submission, caller: Caller, backend: Service) -> Receipt:
-    """List every object whose centre is in the tile. Leaving out an existing one deletes nothing."""
+    """A frame's label, or every object whose centre is in a tile. Leaving one out deletes nothing."""
     with backend.write() as session:
         return queue.submit(session, task_id, caller, submission)
 

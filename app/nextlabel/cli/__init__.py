@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from nextlabel.cli import demo, serve, simulate
+from nextlabel.cli import demo, inspect, pick, serve, simulate
 from nextlabel.errors import NextlabelError
 
 app = typer.Typer(
@@ -14,7 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (serve.serve, serve.worker, demo.demo, simulate.simulate):
+for _command in (serve.serve, serve.worker, demo.demo, simulate.simulate, inspect.inspect, pick.pick):
     app.command()(_command)
 
 
@@ -23,3 +23,8 @@ def main() -> None:
         app(prog_name="nextlabel")
     except (NextlabelError, OSError) as error:
         sys.exit(f"Error: {error}")
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f"Error: this command needs {error.name}, which nextlabel-device leaves out. Install the whole "
+            "service: `pip uninstall nextlabel-device`, then `pip install .` in a clone of nextlabel."
+        )

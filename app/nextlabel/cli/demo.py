@@ -3,19 +3,13 @@ from typing import Annotated
 
 import typer
 
-Steps = Annotated[
-    int | None, typer.Option(min=1, help="Training steps. By default they grow with the labels.")
-]
+Steps = Annotated[int | None, typer.Option(min=1, help="Training steps. By default they grow with the labels.")]
 
 
 def demo(
-    dataset: Annotated[
-        Path | None, typer.Argument(help="A labelled data set. By default, a generated scene.")
-    ] = None,
+    dataset: Annotated[Path | None, typer.Argument(help="A labelled data set. By default, a generated scene.")] = None,
     rounds: Annotated[int, typer.Option(min=1)] = 3,
-    batch: Annotated[
-        int | None, typer.Option(min=1, help="Items a round. By default it follows the pool.")
-    ] = None,
+    batch: Annotated[int | None, typer.Option(min=1, help="Items a round. By default it follows the pool.")] = None,
     steps: Steps = None,
 ) -> None:
     """Run the whole loop over HTTP, with the data set's labels answering the tasks."""
@@ -27,7 +21,8 @@ def demo(
 
     from nextlabel.client import Client
     from nextlabel.formats.dataset import read_dataset
-    from nextlabel.simulation.demo import Demo, DemoPlan
+    from nextlabel.simulation.demo import Demo
+    from nextlabel.simulation.demo_scripts import script_for
     from nextlabel.simulation.local_service import local_service
     from nextlabel.simulation.synthetic import write_scene
 
@@ -37,4 +32,4 @@ def demo(
         labelled = read_dataset(dataset or write_scene(scratch / "synthetic"))
         with local_service(scratch / "service") as service, Client(service.url, service.token) as client:
             console = Console(markup=False, highlight=False, soft_wrap=True)
-            Demo(client, labelled, DemoPlan(rounds, batch, steps), console).run(scratch)
+            Demo(client, script_for(labelled), steps, console).run(rounds, batch, scratch)

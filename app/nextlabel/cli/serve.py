@@ -10,9 +10,7 @@ from nextlabel.errors import Conflict, InvalidInput
 if TYPE_CHECKING:
     from nextlabel.settings import Settings
 
-DataDir = Annotated[
-    Path | None, typer.Option(help="Where the database and files are. [default: nextlabel-data]")
-]
+DataDir = Annotated[Path | None, typer.Option(help="Where the database and files are. [default: nextlabel-data]")]
 
 
 def _settings(data_dir: Path | None) -> "Settings":
@@ -50,9 +48,7 @@ def serve(
 
     settings = _settings(data_dir)
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise Conflict(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
     backend = Backend(settings)
@@ -62,10 +58,7 @@ def serve(
     with backend.write() as session:
         create_first_token(session, token_path)
     if not quiet:
-        print(
-            f"API:   http://{host}:{port}/api/v1\nDocs:  http://{host}:{port}/docs\nToken: {token_path}",
-            flush=True,
-        )
+        print(f"API:   http://{host}:{port}/api/v1\nDocs:  http://{host}:{port}/docs\nToken: {token_path}", flush=True)
     # uvicorn raises the signal again once it has stopped. Exiting, not dying, lets the workers be ended.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     config = uvicorn.Config(
@@ -80,9 +73,7 @@ def serve(
 
 def worker(
     data_dir: DataDir = None,
-    queues: Annotated[
-        str, typer.Option(help="light ingests and imports; heavy trains and scores.")
-    ] = "light,heavy",
+    queues: Annotated[str, typer.Option(help="light ingests and imports; heavy trains and scores.")] = "light,heavy",
 ) -> None:
     """Run one worker, beside a service that has the same settings."""
     from nextlabel.broker import QUEUES

@@ -1,28 +1,38 @@
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from nextlabel.cli.demo import Steps
 from nextlabel.errors import InvalidInput
 
+if TYPE_CHECKING:
+    from nextlabel.selection.one_pass import Quota
+
 
 def simulate(
     dataset: Annotated[Path, typer.Argument(help="A labelled data set.")],
     strategy: Annotated[
-        str, typer.Option(help="Names, with commas. `full` trains once on everything.")
-    ] = "random,entropy_core_set",
+        str | None,
+        typer.Option(help="Names, with commas. `full` trains once on everything. By default, random and the default."),
+    ] = None,
     seeds: Annotated[str, typer.Option(help="Whole numbers, with commas.")] = "1",
     initial: Annotated[
-        str, typer.Option(help="Random items for the first model: a count or a share.")
+        str, typer.Option(help="Random tiles for the first model. Frames start from the initial drives.")
     ] = "200",
     batch: Annotated[
-        str, typer.Option(help="Items in each later round: a count, or a share such as 10%.")
-    ] = "200",
-    rounds: Annotated[int, typer.Option(min=0, help="Rounds after the first model.")] = 4,
+        str | None, typer.Option(help="Items a round: a count or a share. [default: 200 tiles; 10% of a drive]")
+    ] = None,
+    rounds: Annotated[int | None, typer.Option(min=0, help="After the first model. [default: 4; one a drive]")] = None,
     out: Annotated[Path, typer.Option(help="A run that was interrupted here is resumed.")] = Path("results"),
     metric: Annotated[str, typer.Option(help="euclidean, cosine or correlation.")] = "correlation",
+    scenario: Annotated[
+        str | None,
+        typer.Option(help="For frames. By default stream_batch, or pool_stream for a strategy that needs a pool."),
+    ] = None,
+    shuffle_drives: Annotated[bool, typer.Option("--shuffle-drives", help="Each seed has its own order.")] = False,
+    backbone: Annotated[str, typer.Option(help="For frames: resnet18 or resnet34.")] = "resnet18",
     tile_size: Annotated[float | None, typer.Option(min=1, help="Metres.")] = None,
     stop_score: Annotated[float | None, typer.Option(help="Stop at this validation score.")] = None,
     stop_cost: Annotated[float | None, typer.Option(help="Stop at this cost.")] = None,
@@ -30,41 +40,39 @@ def simulate(
     jobs: Annotated[int | None, typer.Option(min=1, help="Runs at once. By default, one a core.")] = None,
 ) -> None:
     """Replay the loop on labelled data, to compare strategies."""
-    from tempfile import TemporaryDirectory
-
     from rich.progress import Progress
 
     from nextlabel.evaluation.stopping import StoppingRules
     from nextlabel.formats.dataset import read_dataset
-    from nextlabel.geometry.tiling import Tiling
-    from nextlabel.selection.pool import Metric
-    from nextlabel.selection.registry import find_strategy
-    from nextlabel.simulation.replay import FULL, Plan
-    from nextlabel.simulation.simulate import Simulation, claim_folder, run_simulation
-    from nextlabel.simulation.tile_world import TileWorld
+    from nextlabel.formats.drive_dataset import DriveDataset
+    from nextlabel.selection.pool import Metric, Scenario
+    from nextlabel.simulation.replay import Plan
+    from nextlabel.simulation.setup import check_strategies, prepare
+    from nextlabel.simulation.simulate import run_simulation
 
-    strategies = _listed(strategy)
-    for name in set(strategies) - {FULL}:
-        find_strategy(name)
     if not all(seed.isdecimal() and int(seed) < 2**32 for seed in _listed(seeds)):
         raise InvalidInput(f"--seeds takes whole numbers with commas, such as 1,42, not '{seeds}'.")
     labelled = read_dataset(dataset)
-    tiling = Tiling.for_sizes([None], tile_size)
-    with TemporaryDirectory(prefix="nextlabel-tiles-") as scratch, Progress() as bars:
-        bar = bars.add_task("Replaying", total=1)
-        world = TileWorld(labelled, tiling, Path(scratch))
-        sizes = _count("--initial", initial, world.size), _count("--batch", batch, world.size)
-        plan = Plan(
-            *sizes, rounds, Metric.named(metric), steps, StoppingRules(score=stop_score, cost=stop_cost)
+    drives = len(labelled.of("stream")) if isinstance(labelled, DriveDataset) else None
+    plan = Plan(
+        _quota("--initial", initial),
+        _quota("--batch", batch or ("200" if drives is None else "10%")),
+        rounds if rounds is not None else 4 if drives is None else drives,
+        Metric.named(metric),
+        Scenario.named(scenario) if scenario else None,
+        shuffle_drives,
+        steps,
+        StoppingRules(score=stop_score, cost=stop_cost),
+    )
+    strategies = check_strategies(_listed(strategy) if strategy else None, labelled, plan)
+    with Progress() as bars:
+        preparing, replaying = (bars.add_task(name, total=1) for name in ("Preparing", "Replaying"))
+        simulation = prepare(
+            labelled, plan, out, backbone, tile_size, lambda done: bars.update(preparing, completed=done)
         )
-        setting = {"data set": labelled.fingerprint(), "--initial": plan.initial, "--batch": plan.batch}
-        claim_folder(out, setting | {"--metric": metric, "--steps": steps, "--tile-size": tiling.size})
+        numbers = list(dict.fromkeys(map(int, _listed(seeds))))
         results = run_simulation(
-            Simulation(world, plan, out),
-            strategies,
-            list(dict.fromkeys(map(int, _listed(seeds)))),
-            jobs,
-            lambda done: bars.update(bar, completed=done),
+            simulation, strategies, numbers, jobs, lambda done: bars.update(replaying, completed=done)
         )
     _print_table(results)
     print(f"Written to {out / 'results.csv'}")
@@ -74,27 +82,21 @@ def _listed(text: str) -> list[str]:
     return list(dict.fromkeys(part.strip() for part in text.split(",")))
 
 
-def _count(option: str, text: str, pool: int) -> int:
-    if match := re.fullmatch(r"(\d+(?:\.\d+)?) *%", text.strip()):
-        return max(round(pool * float(match[1]) / 100), 1)
+def _quota(option: str, text: str) -> "Quota":
+    from nextlabel.selection.one_pass import Quota
+
+    if (match := re.fullmatch(r"(\d+(?:\.\d+)?) *%", text.strip())) and float(match[1]):
+        return Quota(fraction=float(match[1]) / 100)
     if not text.strip().isdecimal() or not int(text):
         raise InvalidInput(f"{option} takes a count above 0 or a share such as 10%, not '{text}'.")
-    return int(text)
+    return Quota(size=int(text))
 
 
 def _print_table(results: list[dict[str, Any]]) -> None:
     from rich.console import Console
     from rich.table import Table
 
-    columns = [
-        "strategy",
-        "seed",
-        "round",
-        "items",
-        "boxes",
-        "cost",
-        *(c for c in results[0] if c.startswith("score")),
-    ]
+    columns = ["strategy", "seed", "round", "items", "boxes", "cost", *(c for c in results[0] if c.startswith("score"))]
     table = Table(*(name.removeprefix("score_") for name in columns), box=None)
     for row in results:
         cells = [row[name] for name in columns]

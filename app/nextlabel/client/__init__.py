@@ -42,9 +42,7 @@ class Client:
         response = self.http.request(method, path, **options)
         if response.is_error:
             is_problem = response.headers.get("content-type") == "application/problem+json"
-            raise ApiError(
-                response.status_code, response.json()["detail"] if is_problem else response.reason_phrase
-            )
+            raise ApiError(response.status_code, response.json()["detail"] if is_problem else response.reason_phrase)
         return response
 
     def get(self, path: str, reply: type[Schema], **query: Any) -> Schema:

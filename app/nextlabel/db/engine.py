@@ -9,9 +9,7 @@ from nextlabel.settings import Settings
 
 def open_engine(settings: Settings) -> Engine:
     """Writers use `engine.execution_options(writer=True)`."""
-    url = settings.database_url or URL.create(
-        "sqlite", database=str(settings.prepared_dir() / "nextlabel.db")
-    )
+    url = settings.database_url or URL.create("sqlite", database=str(settings.prepared_dir() / "nextlabel.db"))
     engine = create_engine(url, pool_size=10, max_overflow=40)
     if engine.dialect.name == "sqlite":
         event.listen(engine, "connect", _configure_sqlite)
@@ -27,6 +25,4 @@ def _configure_sqlite(connection: Any, _record: Any) -> None:
 
 def _begin_sqlite(connection: Connection) -> None:
     # A reader that later writes fails at once if anyone wrote in between, so writers lock from the start.
-    connection.exec_driver_sql(
-        "BEGIN IMMEDIATE" if connection.get_execution_options().get("writer") else "BEGIN"
-    )
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writer") else "BEGIN")

@@ -26,6 +26,7 @@ from nextlabel.schemas.jobs import JobKind, JobStatus
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.rounds import RoundStatus
 from nextlabel.schemas.sources import Split
+from nextlabel.schemas.streams import Decision, StreamStatus
 from nextlabel.schemas.tasks import TaskStatus
 
 Document = dict[str, Any]
@@ -66,9 +67,7 @@ class Base(DeclarativeBase):
         datetime: UtcDateTime,
         Document: JSON(none_as_null=True),
         list[Any]: JSON(none_as_null=True),
-        StrEnum: Enum(
-            StrEnum, native_enum=False, length=20, values_callable=lambda kind: list(map(str, kind))
-        ),
+        StrEnum: Enum(StrEnum, native_enum=False, length=20, values_callable=lambda kind: list(map(str, kind))),
     }
 
     id: Mapped[int] = mapped_column(primary_key=True, sort_order=-1)
@@ -97,7 +96,8 @@ class Project(Base):
     kind: Mapped[Kind]
     classes: Mapped[list[Any]]
     class_sizes: Mapped[list[Any]]
-    tiling: Mapped[Document]
+    tiling: Mapped[Document | None]
+    backbone: Mapped[str | None]
     cost: Mapped[Document]
     stop: Mapped[Document]
     training: Mapped[Document]
@@ -141,6 +141,9 @@ class Source(Base):
     item_count: Mapped[int] = mapped_column(default=0)
     point_count: Mapped[int | None]
     units: Mapped[Document | None]
+    sample_rate: Mapped[float | None]
+    features_key: Mapped[str | None]  # a drive's, ending in the fingerprint of the backbone that made them
+    notes: Mapped[list[Any]] = mapped_column(default=list)
     job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
 
@@ -156,17 +159,25 @@ class Source(Base):
 
 
 class Item(Base):
-    """`ordinal` is its row in every array of its source."""
+    """A tile, with its origin, or a frame, with its label. `ordinal` is its row in its source's arrays."""
 
     __tablename__ = "items"
-    __table_args__ = (UniqueConstraint("source_id", "ordinal"), Index(None, "project_id", "id"), _FRESH_IDS)
+    __table_args__ = (
+        UniqueConstraint("source_id", "ordinal"),
+        Index(None, "project_id", "id"),
+        Index(None, "project_id", "class_index"),
+        _FRESH_IDS,
+    )
 
     project_id: Mapped[int] = _owner("projects", index=False)
     source_id: Mapped[int] = _owner("sources", index=False)
     ordinal: Mapped[int]
-    x: Mapped[float]
-    y: Mapped[float]
-    z: Mapped[float]
+    x: Mapped[float | None]
+    y: Mapped[float | None]
+    z: Mapped[float | None]
+    frame: Mapped[int | None]
+    time: Mapped[float | None]
+    class_index: Mapped[int | None]
 
     source: Mapped[Source] = relationship(lazy="joined", innerjoin=True)
 
@@ -195,6 +206,7 @@ class Selection(Base):
 
     project_id: Mapped[int] = _owner("projects")
     strategy: Mapped[str]
+    scenario: Mapped[str]
     metric: Mapped[str]
     seed: Mapped[int]
     model_version: Mapped[int | None]
@@ -279,6 +291,7 @@ class ModelVersion(Base):
     round_id: Mapped[int | None] = mapped_column(ForeignKey("rounds.id", ondelete="SET NULL"))
     job_id: Mapped[int]
     weights_key: Mapped[str]
+    onnx_key: Mapped[str | None]
     validation: Mapped[Document | None]
     test: Mapped[Document | None]
     spent: Mapped[Document]
@@ -296,3 +309,37 @@ class ScoredSource(Base):
     source_id: Mapped[int] = _owner("sources")
     bundle_key: Mapped[str]
     part: Mapped[int]
+
+
+class Stream(Base):
+    """A live drive. Closing it turns the frames that it kept into a source and a selection."""
+
+    __tablename__ = "streams"
+    __table_args__ = (UniqueConstraint("project_id", "name"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects", index=False)
+    name: Mapped[str]
+    request: Mapped[Document]
+    strategy: Mapped[str]
+    model_version: Mapped[int | None]
+    status: Mapped[StreamStatus] = mapped_column(default=StreamStatus.OPEN)
+    frames_seen: Mapped[int] = mapped_column(default=0)
+    source_id: Mapped[int | None] = mapped_column(ForeignKey("sources.id", ondelete="SET NULL"), index=True)
+    selection_id: Mapped[int | None] = mapped_column(ForeignKey("selections.id", ondelete="SET NULL"), index=True)
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class StreamFrame(Base):
+    """Every pushed frame, in order of id. Replaying `outputs` rebuilds the strategy's state in any process."""
+
+    __tablename__ = "stream_frames"
+    __table_args__ = (UniqueConstraint("stream_id", "frame"), Index(None, "stream_id", "decision"), _FRESH_IDS)
+
+    stream_id: Mapped[int] = _owner("streams")
+    frame: Mapped[int]
+    time: Mapped[float]
+    digest: Mapped[str]
+    decision: Mapped[Decision]
+    score: Mapped[float | None]
+    file_key: Mapped[str | None]  # until it is dropped
+    outputs: Mapped[bytes | None] = mapped_column(deferred=True)

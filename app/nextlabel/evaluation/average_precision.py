@@ -1,24 +1,16 @@
 """AP50: average precision at a 3D IoU of 0.5, on whole clouds."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from nextlabel.evaluation.score import Score
 from nextlabel.geometry.arrays import Floats, Mask
 from nextlabel.geometry.boxes import Objects
 from nextlabel.geometry.detections import Detections
 from nextlabel.geometry.matching import overlapping
 
 HIT_IOU = 0.5
-
-
-@dataclass(frozen=True)
-class Score:
-    """`mean` is over the classes that have a box to find; it is None when none has."""
-
-    mean: float | None
-    by_class: dict[str, float]
 
 
 def average_precision(clouds: Iterable[tuple[Detections, Objects]], class_names: Sequence[str]) -> Score:

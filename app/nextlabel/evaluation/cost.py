@@ -60,7 +60,7 @@ class Evidence:
 
     def __init__(self, labelled: Mask, shown: csr_array | None, probabilities: Floats | None) -> None:
         self._shown = csr_array((0, 0)) if shown is None else shown
-        confidence = np.empty(0) if probabilities is None else 1 - probabilities[:, -1]
+        confidence = np.empty(0) if shown is None or probabilities is None else 1 - probabilities[:, -1]
         self._columns = confidence_columns(confidence)
         self._paid_for = np.zeros(len(confidence), bool)
         self._paid_for[self._shown[np.flatnonzero(labelled[: self._shown.shape[0]])].indices] = True
@@ -104,6 +104,11 @@ class BoxForecast:
             rates = (credited + _PRIOR_WEIGHTS * _PRIOR_RATES) / (weights @ evidence + _PRIOR_WEIGHTS)
         return cls(rates, int(evidence[:, 0].sum()), int(evidence[:, 1].sum()))
 
+    @classmethod
+    def without_boxes(cls) -> Self:
+        """For frames."""
+        return cls(np.zeros(EVIDENCE_COLUMNS), 0, 0)
+
     def expected_boxes(self, evidence: Floats) -> Floats:
         return evidence @ self.rates
 
@@ -130,13 +135,11 @@ class BoxForecast:
         parts = []
         if any_scored:
             checked = (
-                f"calibrated on {self.scored_items:,} labelled tiles"
-                if self.scored_items
-                else "not yet calibrated"
+                f"calibrated on {self.scored_items:,} labelled tiles" if self.scored_items else "not yet calibrated"
             )
             parts.append(f"The model's detections that no labelled tile already shows, {checked}.")
         if any_unscored:
             source = f"the mean of {self.unscored_items:,} labelled tiles"
             source = source if self.unscored_items else "a published average, as nothing is labelled yet"
             parts.append(f"Where no model has looked: {self.rates[0]:.2f} boxes a tile, {source}.")
-        return " ".join(parts) or "The number of items."
+        return " ".join(parts) or "The number of items, as no boxes are expected."

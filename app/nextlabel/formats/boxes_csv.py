@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nextlabel.errors import InvalidInput
 from nextlabel.formats.las import SUFFIXES
 from nextlabel.formats.names import Names
 from nextlabel.formats.tables import Table
@@ -14,20 +13,12 @@ from nextlabel.geometry.units import Units
 COLUMNS = ("cloud", "label", *BOX_FIELDS, "ignore")
 
 
-def read_boxes(
-    path: Path, clouds: Sequence[str], classes: Sequence[str], name: str = ""
-) -> dict[str, Objects]:
+def read_boxes(path: Path, clouds: Sequence[str], classes: Sequence[str], name: str = "") -> dict[str, Objects]:
     """The objects of each cloud that the file names, in the file's own units."""
     cloud_names, class_names = Names("cloud", clouds, SUFFIXES), Names("class", classes)
-    found: defaultdict[int, tuple[list[list[float]], list[int], list[bool]]] = defaultdict(
-        lambda: ([], [], [])
-    )
+    found: defaultdict[int, tuple[list[list[float]], list[int], list[bool]]] = defaultdict(lambda: ([], [], []))
     for row in Table(path, COLUMNS[:-1], optional=["ignore"], name=name):
-        cloud, label = row.text("cloud"), row.text("label")
-        try:
-            cloud_index, class_index = cloud_names.index(cloud), class_names.index(label)
-        except InvalidInput as error:
-            raise row.error(str(error)) from None
+        cloud_index, class_index = row.index("cloud", cloud_names), row.index("label", class_names)
         box = [row.number(field) for field in BOX_FIELDS]
         ignore = row.flag("ignore")
         for field, size in zip(BOX_FIELDS[3:6], box[3:6], strict=True):

@@ -34,8 +34,8 @@ class Bundle:
     def __len__(self) -> int:
         return max((len(entry["bounds"]) - 1 for entry in self._manifest.values()), default=0)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._manifest
+    def names(self) -> set[str]:
+        return set(self._manifest)
 
     def lengths(self, name: str, parts: Sequence[int]) -> list[int]:
         bounds = self._manifest[name]["bounds"]

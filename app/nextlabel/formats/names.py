@@ -33,12 +33,8 @@ class Names:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise InvalidInput(
-                f"'{name}' could be the {self._kind} {' or '.join(self._known[i] for i in matches)}"
-            )
+            raise InvalidInput(f"'{name}' could be the {self._kind} {' or '.join(self._known[i] for i in matches)}")
         if PurePath(name).suffix.lower() in self._suffixes:
             return self.index(PurePath(name).stem)
-        listed = ", ".join(self._known[:_NAMES_LISTED]) + (
-            ", ..." if len(self._known) > _NAMES_LISTED else ""
-        )
+        listed = ", ".join(self._known[:_NAMES_LISTED]) + (", ..." if len(self._known) > _NAMES_LISTED else "")
         raise InvalidInput(f"unknown {self._kind} '{name}' (known: {listed or 'none yet'})")

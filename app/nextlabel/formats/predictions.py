@@ -2,6 +2,7 @@
 
 A cloud's part holds `embeddings` per tile; `boxes` and `probabilities` per merged detection; and which
 tiles show which detections: `shown_counts` per tile, then `shown` and `visibility` per pair.
+A drive's part holds one row per frame, in arrays named as in `selection.pool.Pool`.
 """
 
 from collections.abc import Sequence
@@ -19,12 +20,14 @@ from nextlabel.geometry.detections import Detections
 class Predictions:
     def __init__(self, parts: Sequence[tuple[Bundle, int]]) -> None:
         """One part per source. Parts of one bundle come together, in ascending order."""
-        self._groups = [
-            (bundle, [part for _, part in same]) for bundle, same in groupby(parts, lambda p: p[0])
-        ]
+        self._groups = [(bundle, [part for _, part in same]) for bundle, same in groupby(parts, lambda p: p[0])]
 
-    def __contains__(self, name: str) -> bool:
-        return bool(self._groups) and all(name in bundle for bundle, _ in self._groups)
+    @classmethod
+    def of(cls, bundle: Bundle) -> "Predictions":
+        return cls([(bundle, part) for part in range(len(bundle))])
+
+    def names(self) -> set[str]:
+        return set.intersection(*(bundle.names() for bundle, _ in self._groups)) if self._groups else set()
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         arrays = [bundle.read(name, parts) for bundle, parts in self._groups]
@@ -33,8 +36,10 @@ class Predictions:
     def _lengths(self, name: str) -> list[int]:
         return [length for bundle, parts in self._groups for length in bundle.lengths(name, parts)]
 
-    def shown(self) -> csr_array:
+    def shown(self) -> csr_array | None:
         """(tiles, detections): how much of each detection a tile shows, where it holds the centre."""
+        if "shown" not in self.names():
+            return None
         detections = self._lengths("probabilities")
         columns = self["shown"] + (np.cumsum(detections) - detections).repeat(self._lengths("shown"))
         bounds = np.append(0, np.cumsum(self["shown_counts"]))

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from nextlabel.errors import InvalidInput
+from nextlabel.formats.names import Names
 
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
@@ -22,9 +23,7 @@ _FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true":
 class Table:
     """A CSV file with named columns, which may come in any order and letter case, under a title."""
 
-    def __init__(
-        self, path: Path, required: Sequence[str], optional: Sequence[str] = (), name: str = ""
-    ) -> None:
+    def __init__(self, path: Path, required: Sequence[str], optional: Sequence[str] = (), name: str = "") -> None:
         self.name = name or path.name
         try:
             self._text = path.read_text(encoding="utf-8-sig")
@@ -54,9 +53,7 @@ class Table:
                     raise row.error(f"it has {len(cells)} values and the header has {len(self._header)}")
                 yield row
         except csv.Error as error:
-            raise InvalidInput(
-                f"{self.name}, line {self._header_line + reader.line_num}: {error}."
-            ) from error
+            raise InvalidInput(f"{self.name}, line {self._header_line + reader.line_num}: {error}.") from error
         if self._maybe_grouped and len(self._decimal_marks) > 1:
             raise self._maybe_grouped
 
@@ -80,9 +77,7 @@ class Table:
         text = row.values[column]
         plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
         if not _NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain)):
-            raise row.error(
-                f"{column} must be a finite number with no unit or thousands separator, not '{text}'"
-            )
+            raise row.error(f"{column} must be a finite number with no unit or thousands separator, not '{text}'")
         self._decimal_marks.update(mark for mark in ".," if mark in text)
         # 1,234 is a decimal only in a file whose other numbers do not use a point.
         if self._maybe_grouped is None and _GROUPED.fullmatch(text):
@@ -111,6 +106,20 @@ class Row:
     def number(self, column: str) -> float:
         return self.table.parse_number(self, column)
 
+    def whole_number(self, column: str) -> int:
+        text = self.values[column]
+        # 1,000 and 1.000 are refused, as they could be one or a thousand.
+        if not (found := re.fullmatch(r"([0-9]{1,15})([.,]00?)?", text)):
+            raise self.error(f"{column} must be a whole number from 0, with no thousands separator, not '{text}'")
+        return int(found[1])
+
+    def index(self, column: str, names: Names) -> int:
+        name = self.text(column)
+        try:
+            return names.index(name)
+        except InvalidInput as error:
+            raise self.error(str(error)) from None
+
     def flag(self, column: str) -> bool:
         """False where the column is empty or absent."""
         text = self.values.get(column, "")
@@ -128,8 +137,7 @@ def csv_text(rows: Iterable[Sequence[object]]) -> str:
     """Text that a spreadsheet would run as a formula gains an apostrophe, which `Row.text` removes."""
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(
-        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
-        for row in rows
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row] for row in rows
     )
     return buffer.getvalue()
 

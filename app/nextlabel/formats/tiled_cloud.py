@@ -102,9 +102,7 @@ def write_tiled_cloud(chunks: Iterable[Floats], tiling: Tiling, folder: Path, na
     return TiledCloud(folder)
 
 
-def _sort_by_cell(
-    chunk: Floats, stride: float, base_height: float
-) -> tuple[Floats, tuple[Ints, Ints, Floats]]:
+def _sort_by_cell(chunk: Floats, stride: float, base_height: float) -> tuple[Floats, tuple[Ints, Ints, Floats]]:
     """The chunk's records, and each run's cell, length and lowest z in each patch."""
     cells = np.floor(chunk[:, :2] / stride).astype(np.int64)
     records = np.empty((len(chunk), 4), np.float32)
@@ -117,9 +115,7 @@ def _sort_by_cell(
     firsts = run_starts(keys[order])
     counts = np.diff(firsts, append=len(chunk))
 
-    patches = (
-        ((records[:, :2] / stride + 0.5) * PATCHES_PER_SIDE).astype(np.intp).clip(0, PATCHES_PER_SIDE - 1)
-    )
+    patches = ((records[:, :2] / stride + 0.5) * PATCHES_PER_SIDE).astype(np.intp).clip(0, PATCHES_PER_SIDE - 1)
     slots = np.arange(len(firsts)).repeat(counts) * PATCHES_PER_SIDE**2
     lowest = np.full(len(firsts) * PATCHES_PER_SIDE**2, np.inf, np.float32)
     np.minimum.at(lowest, slots + patches[:, 0] * PATCHES_PER_SIDE + patches[:, 1], records[:, 2])

@@ -77,9 +77,7 @@ def footprint_overlap(a: Floats, b: Floats) -> Floats:
     edges = np.roll(corners, -1, axis=1) - corners
     half = b[:, None, 3:5] / 2
     steps = np.where(np.abs(edges) < 1e-30, 1e-30, edges)
-    cuts = np.concatenate(
-        [np.zeros_like(edges[..., :1]), (half - corners) / steps, (-half - corners) / steps], 2
-    )
+    cuts = np.concatenate([np.zeros_like(edges[..., :1]), (half - corners) / steps, (-half - corners) / steps], 2)
     cuts = np.sort(cuts.clip(0, 1), axis=2)
     outline = (corners[:, :, None] + cuts[..., None] * edges[:, :, None]).reshape(len(a), 20, 2)
     outline = outline.clip(-half, half)

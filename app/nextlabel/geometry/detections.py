@@ -22,8 +22,7 @@ class Detections:
     @classmethod
     def join(cls, parts: Sequence["Detections"]) -> "Detections":
         return cls(
-            np.concatenate([part.boxes for part in parts]),
-            np.concatenate([part.probabilities for part in parts]),
+            np.concatenate([part.boxes for part in parts]), np.concatenate([part.probabilities for part in parts])
         )
 
     def __len__(self) -> int:

@@ -38,9 +38,7 @@ def _fit_planes(design: Floats, heights: Floats, importance: Floats) -> Floats:
     planes: Floats = np.zeros((len(heights), 3))
     for _ in range(15):
         normal = (weights @ products).reshape(-1, 3, 3)
-        normal[:, [1, 2], [1, 2]] += (
-            _LEVEL_PULL / np.maximum(np.hypot(planes[:, 1], planes[:, 2]), 0.01)[:, None]
-        )
+        normal[:, [1, 2], [1, 2]] += _LEVEL_PULL / np.maximum(np.hypot(planes[:, 1], planes[:, 2]), 0.01)[:, None]
         planes = np.linalg.solve(normal, ((weights * heights) @ design)[..., None])[..., 0]
         residuals = heights - planes @ design.T
         side = np.where(residuals > 0, _QUANTILE, 1 - _QUANTILE)

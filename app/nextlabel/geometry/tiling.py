@@ -33,10 +33,7 @@ class Tiling:
 
     @classmethod
     def for_sizes(
-        cls,
-        class_sizes: Sequence[Sequence[float] | None],
-        size: float | None = None,
-        overlap: float | None = None,
+        cls, class_sizes: Sequence[Sequence[float] | None], size: float | None = None, overlap: float | None = None
     ) -> Self:
         """Fill in what was left open, so that the longest class fits a tile about three times."""
         if size is None:

@@ -79,6 +79,4 @@ class Augmenter:
         moved[:, :2] += spot - box[0, :2]
         box[0, :2] = spot
         clear = ~in_footprint(points[:, :2], box[0].astype(np.float32), slack=0.5 * self._config.voxel_size)
-        return np.concatenate([points.compress(clear, axis=0), moved]), Objects.join(
-            [objects, cutout.with_boxes(box)]
-        )
+        return np.concatenate([points.compress(clear, axis=0), moved]), Objects.join([objects, cutout.with_boxes(box)])

@@ -68,9 +68,7 @@ def _to_tile_frame(cloud: TiledCloud, tile: int, boxes: Floats) -> Floats:
     return local
 
 
-def load_examples(
-    clouds: Iterable[CloudLabels], empty_share: float, rng: np.random.Generator
-) -> list[Example]:
+def load_examples(clouds: Iterable[CloudLabels], empty_share: float, rng: np.random.Generator) -> list[Example]:
     """Every tile that holds an object, and `empty_share` of the labelled ones that hold none."""
     examples: list[Example] = []
     spare: list[Example] = []  # for when every labelled tile is empty, and the sample takes none

@@ -60,12 +60,8 @@ def _assign(config: DetectorConfig, objects: Objects, tiles: Ints) -> tuple[Ints
     cells = np.floor(centres / config.voxel_size + config.cells / 2).astype(np.intp) + _STEPS
     distances = np.linalg.norm(cell_centres(config, cells) - centres, axis=2) / config.voxel_size
     reach = (0.3 * np.sqrt(objects.boxes[:, 3:5].prod(axis=1)) / config.voxel_size).clip(1, 2)
-    rows, steps = np.nonzero(
-        (distances <= reach[:, None]) & ((cells >= 0) & (cells < config.cells)).all(axis=2)
-    )
+    rows, steps = np.nonzero((distances <= reach[:, None]) & ((cells >= 0) & (cells < config.cells)).all(axis=2))
     order = np.lexsort((distances[rows, steps], objects.ignore[rows]))
     rows, cells = rows[order], cells[rows, steps][order]
-    _, first = np.unique(
-        (tiles[rows] * config.cells + cells[:, 1]) * config.cells + cells[:, 0], return_index=True
-    )
+    _, first = np.unique((tiles[rows] * config.cells + cells[:, 1]) * config.cells + cells[:, 0], return_index=True)
     return rows[first], cells[first]

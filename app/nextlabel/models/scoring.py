@@ -7,7 +7,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from nextlabel.evaluation.average_precision import Score, average_precision
+from nextlabel.evaluation.average_precision import average_precision
+from nextlabel.evaluation.score import Score
 from nextlabel.formats.tiled_cloud import TiledCloud
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.geometry.boxes import Objects, footprint_overlap
@@ -82,7 +83,5 @@ def predict_clouds(
             "probabilities": found.probabilities,
             "shown_counts": np.bincount(tiles, minlength=len(cloud)).astype(np.int32),
             "shown": shown.astype(np.int32),
-            "visibility": (footprint_overlap(boxes, squares) / (boxes[:, 3] * boxes[:, 4])).astype(
-                np.float32
-            ),
+            "visibility": (footprint_overlap(boxes, squares) / (boxes[:, 3] * boxes[:, 4])).astype(np.float32),
         }

@@ -142,6 +142,4 @@ class StridedConv(_SparseConv):
         return SparseVolume(features, sites, (depth, height, width), volume.tiles)
 
     def _make_twin(self, spconv: Any) -> Any:
-        return spconv.SparseConv3d(
-            self.weight.shape[-1], self.weight.shape[0], self.kernel, self.kernel, bias=False
-        )
+        return spconv.SparseConv3d(self.weight.shape[-1], self.weight.shape[0], self.kernel, self.kernel, bias=False)

@@ -58,10 +58,7 @@ def train_detector(
 
     optimiser = torch.optim.AdamW(
         [
-            {
-                "params": [each for each in network.parameters() if each.ndim > 1],
-                "weight_decay": _WEIGHT_DECAY,
-            },
+            {"params": [each for each in network.parameters() if each.ndim > 1], "weight_decay": _WEIGHT_DECAY},
             {"params": [each for each in network.parameters() if each.ndim <= 1], "weight_decay": 0.0},
         ],
         _LEARNING_RATE,

@@ -92,10 +92,7 @@ class MiddleLayers(nn.Module):
     def __init__(self, config: DetectorConfig, in_channels: int, out_channels: int) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList(
-            [
-                SubmanifoldConv(in_channels, in_channels),
-                StridedConv(in_channels, out_channels, (config.levels, 1, 1)),
-            ]
+            [SubmanifoldConv(in_channels, in_channels), StridedConv(in_channels, out_channels, (config.levels, 1, 1))]
         )
         self.norms = nn.ModuleList([_RowNorm(in_channels), _RowNorm(out_channels)])
 

@@ -41,3 +41,10 @@ class TileRead(ItemRead):
     size: float
     margin: float = Field(description="How far beyond the edge a task shows points and objects.")
     points_url: str
+
+
+class FrameRead(ItemRead):
+    frame: int = Field(description="Its number in the drive's file, from 0, counting every frame.")
+    time: float = Field(description="Seconds from the drive's first frame.")
+    label: str | None
+    image_url: str

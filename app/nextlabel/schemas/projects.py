@@ -9,6 +9,12 @@ from nextlabel.schemas.common import Amount, Length, Name, Reply, Request, examp
 
 class Kind(StrEnum):
     POINT_CLOUD = "point_cloud"
+    IMAGE = "image"
+
+
+class Backbone(StrEnum):
+    RESNET18 = "resnet18"
+    RESNET34 = "resnet34"
 
 
 class ClassSpec(Request):
@@ -68,6 +74,7 @@ class TrainingSpec(Request):
 class ProjectCreate(Request):
     model_config = examples(
         {"name": "Streets", "kind": "point_cloud", "classes": ["car", "person"]},
+        {"name": "Weather", "kind": "image", "classes": ["dry", "rain", "snow"]},
         {
             "name": "Forest survey",
             "kind": "point_cloud",
@@ -80,7 +87,8 @@ class ProjectCreate(Request):
     name: Name
     kind: Kind
     classes: Classes
-    tiling: TilingSpec = TilingSpec()
+    tiling: TilingSpec | None = Field(None, description="For point clouds.")
+    backbone: Backbone | None = Field(None, description="For images. By default, resnet18.")
     cost: CostSpec = CostSpec()
     stop: StopSpec = StopSpec()
     training: TrainingSpec = TrainingSpec()
@@ -105,7 +113,8 @@ class ProjectRead(Reply):
     kind: Kind
     classes: list[str]
     class_sizes: list[tuple[float, float, float] | None]
-    tiling: TilingSpec
+    tiling: TilingSpec | None
+    backbone: Backbone | None
     cost: CostSpec
     stop: StopSpec
     training: TrainingSpec

@@ -51,7 +51,7 @@ class ModelRead(Reply):
 class ProgressReport(Reply):
     items: dict[ItemState, int] = Field(description="Of the pool.")
     tasks: dict[TaskStatus, int]
-    populated_items: int = Field(description="Submitted tasks with at least one box.")
+    populated_items: int = Field(description="Submitted tiles with at least one box.")
     objects: int = Field(description="In the pool, drawn or imported.")
     rounds: int
     model_version: int | None

@@ -3,25 +3,33 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from nextlabel.schemas.common import Amount, Name, Reply, Request, examples
-from nextlabel.selection.pool import Metric
+from nextlabel.schemas.common import Amount, Fraction, Id, Name, Reply, Request, Seed, examples
+from nextlabel.selection.pool import Metric, Scenario
 
 
 class SelectionCreate(Request):
     model_config = examples(
-        {"size": 200}, {"strategy": "entropy_fnn", "metric": "cosine", "budget": 50, "seed": 1}
+        {"size": 200},
+        {"strategy": "tegls", "scenario": "stream_batch", "fraction": 0.1},
+        {"strategy": "entropy_fnn", "metric": "cosine", "budget": 50, "seed": 1},
     )
 
     strategy: Name | None = None
     metric: Metric = Metric.CORRELATION
     size: int | None = Field(None, ge=0, lt=2**63, description="Items to pick.")
     budget: Amount | None = Field(None, description="The most that the batch's expected cost may be.")
-    seed: int = Field(0, ge=0, lt=2**63)
+    fraction: Fraction | None = Field(None, description="A share of the current drive or, with none, of the pool.")
+    seed: Seed = 0
+    scenario: Scenario = Field(Scenario.POOL, description="The others are for frames.")
+    source_id: Id | None = Field(
+        None, description="The current drive. By default, the first in which nothing is labelled or in a round."
+    )
+    absolute_change: bool = Field(False, description="For `tdlc`: count a falling loss like a rising one.")
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> Self:
-        if (self.size is None) == (self.budget is None):
-            raise ValueError("give either size or budget")
+        if (self.size, self.budget, self.fraction).count(None) != 2:
+            raise ValueError("give one of size, budget and fraction")
         return self
 
 
@@ -45,6 +53,7 @@ class SelectionSummary(Reply):
     id: int
     project_id: int
     strategy: str
+    scenario: Scenario
     metric: Metric
     seed: int
     model_version: int | None
@@ -61,3 +70,4 @@ class StrategyRead(Reply):
     name: str
     summary: str
     needs: list[str]
+    scenarios: list[Scenario]

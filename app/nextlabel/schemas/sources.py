@@ -39,5 +39,7 @@ class SourceRead(Reply):
     item_count: int
     point_count: int | None
     unit: str | None = Field(description="The unit of x and y that the file declares.")
+    sample_rate: float | None = Field(description="Frames a second taken from a drive. 0 is every frame.")
+    notes: list[str] = Field(description="What was skipped or assumed while reading it.")
     job_id: int | None
     created_at: datetime

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import ConfigDict, Field, model_validator
 
 from nextlabel.schemas.common import Id, Name, Reply, Request, examples
-from nextlabel.schemas.items import TileRead
+from nextlabel.schemas.items import FrameRead, TileRead
 
 MAX_BOXES_PER_TASK = 2000
 _Coordinate = Annotated[float, Field(ge=-1e12, le=1e12)]
@@ -56,26 +56,22 @@ class Prelabel(Box):
     score: float
 
 
+class SuggestedClass(Reply):
+    label: str
+    score: float
+
+
 class Submission(Request):
     model_config = examples(
-        {
-            "boxes": [
-                {
-                    "label": "car",
-                    "x": 2,
-                    "y": -1,
-                    "z": 0.8,
-                    "length": 4,
-                    "width": 1.8,
-                    "height": 1.6,
-                    "yaw": 0.3,
-                }
-            ]
-        },
+        {"boxes": [{"label": "car", "x": 2, "y": -1, "z": 0.8, "length": 4, "width": 1.8, "height": 1.6, "yaw": 0.3}]},
         {"boxes": []},
+        {"label": "rain"},
     )
 
-    boxes: list[DrawnBox] = Field(max_length=MAX_BOXES_PER_TASK, description="Empty means: no objects here.")
+    boxes: list[DrawnBox] | None = Field(
+        None, max_length=MAX_BOXES_PER_TASK, description="For a tile. Empty means: no objects here."
+    )
+    label: Name | None = Field(None, description="For a frame.")
 
 
 class TaskSummary(Reply):
@@ -88,11 +84,20 @@ class TaskSummary(Reply):
     lease_expires_at: datetime | None
 
 
-class TaskRead(TaskSummary):
+class TileTask(TaskSummary):
     tile: TileRead
     classes: list[str]
     prelabels: list[Prelabel] = Field(description="The model's suggestions, less the objects in `existing`.")
     existing: list[DrawnBox] = Field(description="Objects already drawn in the tile and its margin.")
+
+
+class FrameTask(TaskSummary):
+    frame: FrameRead
+    classes: list[str]
+    prelabels: list[SuggestedClass] = Field(description="The model's likeliest class, if there is a model.")
+
+
+TaskRead = TileTask | FrameTask
 
 
 class NextTask(Reply):

@@ -7,6 +7,7 @@ import numpy as np
 from nextlabel.errors import InvalidInput
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.selection.pool import Options, Picks, Pool, Strategy
+from nextlabel.selection.streaming import pick_in_one_pass
 
 _FIRST_GUESS = 256
 _BUDGET_ATTEMPTS = 8
@@ -16,16 +17,16 @@ def pick_count(strategy: Strategy, pool: Pool, n: int, options: Options) -> Pick
     if n < 0:
         raise InvalidInput(f"The batch size must be at least 0, not {n}.")
     n = min(n, len(pool.candidates))
-    return strategy.pick(pool, n, options) if n else Picks(np.empty(0, np.intp), np.empty(0))
+    if not n:
+        return Picks(np.empty(0, np.intp), np.empty(0))
+    pool.check()
+    if options.scenario.is_one_pass:
+        return pick_in_one_pass(strategy, pool, n, options)
+    return strategy.pick(pool, n, options)
 
 
 def pick_within_budget(
-    strategy: Strategy,
-    pool: Pool,
-    budget: float,
-    prices: Callable[[Ints], Floats],
-    options: Options,
-    limit: int,
+    strategy: Strategy, pool: Pool, budget: float, prices: Callable[[Ints], Floats], options: Options, limit: int
 ) -> Picks:
     """The largest batch found, of at most `limit`, whose `prices` fit the budget.
 

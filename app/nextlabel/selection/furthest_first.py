@@ -11,7 +11,7 @@ _SHORTLIST = 1024
 
 def core_set(pool: Pool, n: int, options: Options) -> Picks:
     """From the candidate nearest their centre. It ignores the labelled set."""
-    embeddings, rows = pool.array("embeddings"), pool.candidates
+    embeddings, rows = pool.inputs["embeddings"], pool.candidates
     space = Space(embeddings, options.metric)
     blocks = np.split(rows, range(ROWS_PER_BLOCK, len(rows), ROWS_PER_BLOCK))
     centre = np.sum([embeddings[block].sum(axis=0, dtype=float) for block in blocks], axis=0) / len(rows)
@@ -25,7 +25,7 @@ def fnn(pool: Pool, n: int, options: Options) -> Picks:
     """From the labelled set, or as `core_set` while there is none."""
     if not pool.labelled.any():
         return core_set(pool, n, options)
-    space = Space(pool.array("embeddings"), options.metric)
+    space = Space(pool.inputs["embeddings"], options.metric)
     return furthest_first(space, pool.candidates, np.flatnonzero(pool.labelled), n)
 
 

@@ -12,7 +12,7 @@ _CONTENDERS_PER_BLOCK = 32
 
 def k_medoids(pool: Pool, n: int, options: Options) -> Picks:
     """An even quota from each cluster, nearest its medoid first. Scores are distances to the medoid."""
-    space, rows = Space(pool.array("embeddings"), options.metric), pool.candidates
+    space, rows = Space(pool.inputs["embeddings"], options.metric), pool.candidates
     start = plus_plus(space, rows, min(pool.classes, len(rows)), options.generator())
     _, clusters, distances = alternate(space, rows, start)
     # Taking turns gives every cluster the same quota, and hands on what a small one cannot fill.
@@ -69,9 +69,7 @@ def _costs(space: Space, members: Ints) -> Floats:
     while done < len(members) and floors[order[done]] <= costs.min() * (1 + 1e-6):
         block = order[done : done + width]
         contenders = space.points(members[block])
-        totals = np.sum(
-            [np.sqrt(gaps(points, contenders)).sum(axis=0) for points in space.blocks(members)], axis=0
-        )
+        totals = np.sum([np.sqrt(gaps(points, contenders)).sum(axis=0) for points in space.blocks(members)], axis=0)
         costs[block] = snap(totals / len(members))
         done, width = done + width, min(2 * width, 1024)
     return costs

@@ -8,16 +8,17 @@ from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import LabelledObject, LedgerEntry, Project, Source, Task
 from nextlabel.evaluation.cost import BoxForecast, Outcome
-from nextlabel.geometry.tiling import Tiling
+from nextlabel.schemas.projects import Kind
+from nextlabel.services.projects import tiling_of
 
 _RECENT_TASKS = 20_000
 
 
 def box_forecast(session: Session, project: Project) -> BoxForecast:
+    if project.kind == Kind.IMAGE:
+        return BoxForecast.without_boxes()
     paid = select(Task.round_id, Task.evidence, LedgerEntry.boxes).join(LedgerEntry)
-    recent = (
-        paid.where(LedgerEntry.project_id == project.id).order_by(LedgerEntry.id.desc()).limit(_RECENT_TASKS)
-    )
+    recent = paid.where(LedgerEntry.project_id == project.id).order_by(LedgerEntry.id.desc()).limit(_RECENT_TASKS)
     rounds = []
     for _, rows in groupby(sorted(session.execute(recent), key=lambda row: row[0]), key=lambda row: row[0]):
         _, evidence, boxes = zip(*rows, strict=True)
@@ -31,8 +32,6 @@ def _imported(session: Session, project: Project) -> list[Outcome]:
     tiles = session.scalar(select(func.sum(Source.item_count)).where(*covered))
     if not tiles:
         return []
-    objects = (
-        session.scalar(select(func.count()).select_from(LabelledObject).join(Source).where(*covered)) or 0
-    )
-    tiling = Tiling(**project.tiling)
+    objects = session.scalar(select(func.count()).select_from(LabelledObject).join(Source).where(*covered)) or 0
+    tiling = tiling_of(project)
     return [Outcome.of_unscored(int(tiles), objects * (tiling.size / tiling.stride) ** 2)]

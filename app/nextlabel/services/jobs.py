@@ -19,7 +19,7 @@ from nextlabel.services.backend import backend_of, delete_after_commit, send_aft
 from nextlabel.services.projects import project_key
 from nextlabel.services.rows import get
 
-Output = Literal["items", "weights", "predictions"]
+Output = Literal["items", "weights", "predictions", "onnx"]
 UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING)
 QUEUE_OF = {JobKind.INGEST: LIGHT, JobKind.IMPORT: LIGHT, JobKind.TRAIN: HEAVY, JobKind.SCORE: HEAVY}
 _MAX_INTERRUPTIONS = 3
@@ -59,9 +59,7 @@ def _send(session: Session, job: Job) -> None:
     send_after_commit(session, job.id, QUEUE_OF[job.kind])
 
 
-def has_job(
-    session: Session, project_id: int, kind: JobKind, statuses: tuple[JobStatus, ...] = UNFINISHED
-) -> bool:
+def has_job(session: Session, project_id: int, kind: JobKind, statuses: tuple[JobStatus, ...] = UNFINISHED) -> bool:
     query = select(Job.id).where(Job.project_id == project_id, Job.kind == kind, Job.status.in_(statuses))
     return session.scalar(query.limit(1)) is not None
 
@@ -137,9 +135,7 @@ def _abandon(session: Session, job: Job, status: JobStatus, error: str | None) -
 
 def sweep(session: Session, lease: timedelta) -> None:
     """Restart jobs whose worker went silent, and send again those whose message seems lost."""
-    stale = (
-        select(Job).where(Job.touched_at < now() - lease).order_by(Job.id).with_for_update(skip_locked=True)
-    )
+    stale = select(Job).where(Job.touched_at < now() - lease).order_by(Job.id).with_for_update(skip_locked=True)
     for queue in (LIGHT, HEAVY):
         in_queue = Job.kind.in_([kind for kind, its_queue in QUEUE_OF.items() if its_queue == queue])
         # While a queue moves, its waiting jobs are more likely behind others than lost.
@@ -149,9 +145,7 @@ def sweep(session: Session, lease: timedelta) -> None:
     for job in session.scalars(stale.where(Job.status == JobStatus.RUNNING)).all():
         job.interruptions += 1
         if job.interruptions >= _MAX_INTERRUPTIONS:
-            _abandon(
-                session, job, JobStatus.FAILED, f"Its worker stopped responding {job.interruptions} times."
-            )
+            _abandon(session, job, JobStatus.FAILED, f"Its worker stopped responding {job.interruptions} times.")
         else:
             job.status, job.stage = JobStatus.QUEUED, "Restarting, as its worker stopped responding"
             delete_after_commit(session, *_current_attempt(job).all_keys())

@@ -41,7 +41,4 @@ def for_task(session: Session, task_id: int) -> Spend:
 
 def by_round(session: Session, project_id: int) -> dict[int, Spend]:
     query = select(LedgerEntry.round_id, *_SUMS).where(LedgerEntry.project_id == project_id)
-    return {
-        row[0]: _spend(row[1], row[2], row[3])
-        for row in session.execute(query.group_by(LedgerEntry.round_id))
-    }
+    return {row[0]: _spend(row[1], row[2], row[3]) for row in session.execute(query.group_by(LedgerEntry.round_id))}

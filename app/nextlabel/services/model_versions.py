@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Job, ModelVersion, Project, ScoredSource, Source
+from nextlabel.errors import Conflict
 from nextlabel.formats.bundle import Bundle
 from nextlabel.formats.predictions import Predictions
 from nextlabel.schemas.jobs import JobKind, JobStatus
+from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Split
 from nextlabel.services import jobs
 from nextlabel.services.backend import backend_of
+from nextlabel.services.projects import require_kind
 from nextlabel.services.rows import get
 
 _cached_bundle = lru_cache(maxsize=256)(Bundle)  # what is under a key never changes
@@ -26,6 +30,14 @@ def retrain(session: Session, project_id: int, round_id: int | None = None) -> J
 def current_model(session: Session, project_id: int) -> ModelVersion | None:
     query = select(ModelVersion).where(ModelVersion.project_id == project_id)
     return session.scalar(query.order_by(ModelVersion.version.desc()).limit(1))
+
+
+def onnx_path(session: Session, project: Project, version: int | None) -> Path:
+    require_kind(project, Kind.IMAGE, "a model for devices")
+    key = session.scalar(select(ModelVersion.onnx_key).filter_by(project_id=project.id, version=version))
+    if key is None:
+        raise Conflict(f"Project {project.id} has no model yet. Close a round or import labels to train one.")
+    return backend_of(session).storage.path(key)
 
 
 def publish_model(session: Session, project_id: int, job_id: int, **fields: Any) -> ModelVersion | None:
@@ -41,9 +53,7 @@ def publish_model(session: Session, project_id: int, job_id: int, **fields: Any)
     return model
 
 
-def publish_predictions(
-    session: Session, model: ModelVersion, bundle_key: str, source_ids: Sequence[int]
-) -> None:
+def publish_predictions(session: Session, model: ModelVersion, bundle_key: str, source_ids: Sequence[int]) -> None:
     """`source_ids` are the bundle's parts. Some may since have been deleted, or scored by another job."""
     wanted = {source.id for source in unscored_sources(session, model.project_id, model)}
     session.add_all(
@@ -60,9 +70,7 @@ def unscored_sources(session: Session, project_id: int, model: ModelVersion | No
         Source.project_id == project_id, Source.split == Split.POOL, Source.items_key.is_not(None)
     )
     if model:
-        query = query.where(
-            Source.id.not_in(select(ScoredSource.source_id).where(ScoredSource.model_id == model.id))
-        )
+        query = query.where(Source.id.not_in(select(ScoredSource.source_id).where(ScoredSource.model_id == model.id)))
     return session.scalars(query.order_by(Source.id)).all()
 
 

@@ -18,11 +18,7 @@ _COLUMNS = [getattr(LabelledObject, name) for name in (*BOX_FIELDS, "class_index
 
 def load_objects(session: Session, source_id: int, *conditions: ColumnElement[bool]) -> tuple[Objects, Ints]:
     """The objects, and their ids."""
-    query = (
-        select(*_COLUMNS)
-        .where(LabelledObject.source_id == source_id, *conditions)
-        .order_by(LabelledObject.id)
-    )
+    query = select(*_COLUMNS).where(LabelledObject.source_id == source_id, *conditions).order_by(LabelledObject.id)
     rows = session.execute(query).all()
     objects = Objects.of([row[:7] for row in rows], [row[7] for row in rows], [row[8] for row in rows])
     return objects, np.array([row[9] for row in rows], np.int64)
@@ -34,9 +30,7 @@ def objects_between(session: Session, source_id: int, low: Floats, high: Floats)
     return load_objects(session, source_id, in_x, LabelledObject.y.between(float(low[1]), float(high[1])))
 
 
-def merge_objects(
-    session: Session, source_id: int, drawn: Objects, corrects: Sequence[int | None] = ()
-) -> int:
+def merge_objects(session: Session, source_id: int, drawn: Objects, corrects: Sequence[int | None] = ()) -> int:
     """Store the new objects and return their number. A box that repeats an object replaces its shape.
 
     corrects: for each box, the id of the object that it replaces, where the sender named one.
@@ -47,9 +41,7 @@ def merge_objects(
     targets = np.array([-1 if each is None else each for each in corrects or [None] * len(drawn)], np.int64)
     reach = 2 * radii(drawn.boxes)[:, None] + MIN_MATCHED_SIZE
     centres = drawn.boxes[:, :2]
-    existing, ids = objects_between(
-        session, source_id, (centres - reach).min(axis=0), (centres + reach).max(axis=0)
-    )
+    existing, ids = objects_between(session, source_id, (centres - reach).min(axis=0), (centres + reach).max(axis=0))
     unnamed, unclaimed = targets < 0, ~np.isin(ids, targets)
     targets[unnamed] = np.append(ids[unclaimed], -1)[match_objects(drawn[unnamed], existing[unclaimed])]
 

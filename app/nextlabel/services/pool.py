@@ -19,24 +19,27 @@ class PoolRows:
         self.bounds = np.cumsum([0, *(source.item_count for source in sources)])
 
     def covered(self, tasks: ColumnElement[bool]) -> Mask:
-        """Rows whose source is fully labelled, or that have a task meeting the condition."""
+        """Rows that have a label, a fully labelled source, or a task that meets the condition."""
         mask = np.array([source.fully_labelled for source in self.sources], bool).repeat(np.diff(self.bounds))
         starts = dict(zip([source.id for source in self.sources], self.bounds.tolist(), strict=False))
-        query = (
-            select(Item.source_id, Item.ordinal).join(Task).where(Task.project_id == self._project_id, tasks)
-        )
-        mask[
-            [starts[source] + ordinal for source, ordinal in self._session.execute(query) if source in starts]
-        ] = True
+        places = select(Item.source_id, Item.ordinal)
+        for query in (
+            places.join(Task).where(Task.project_id == self._project_id, tasks),
+            places.where(Item.project_id == self._project_id, Item.class_index >= 0),
+        ):
+            mask[[starts[source] + ordinal for source, ordinal in self._session.execute(query) if source in starts]] = (
+                True
+            )
         return mask
+
+    def source_ids(self) -> Ints:
+        return np.array([source.id for source in self.sources], np.int64).repeat(np.diff(self.bounds))
 
     def item_ids(self, rows: Ints) -> list[int]:
         positions = np.searchsorted(self.bounds, rows, side="right") - 1
         places = [
             (self.sources[position].id, ordinal)
-            for position, ordinal in zip(
-                positions.tolist(), (rows - self.bounds[positions]).tolist(), strict=True
-            )
+            for position, ordinal in zip(positions.tolist(), (rows - self.bounds[positions]).tolist(), strict=True)
         ]
         ordinals = defaultdict(list)
         for source_id, ordinal in places:

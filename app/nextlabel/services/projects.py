@@ -8,7 +8,7 @@ from nextlabel.db.tables import Project
 from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.evaluation.cost import Rates
 from nextlabel.geometry.tiling import Tiling
-from nextlabel.schemas.projects import ProjectCreate, ProjectUpdate
+from nextlabel.schemas.projects import Backbone, Kind, ProjectCreate, ProjectUpdate, TilingSpec
 from nextlabel.services import ledger
 from nextlabel.services.backend import delete_after_commit
 from nextlabel.services.rows import get
@@ -16,12 +16,16 @@ from nextlabel.services.rows import get
 
 def create_project(session: Session, request: ProjectCreate) -> Project:
     sizes = [each.size for each in request.classes]
-    tiling = Tiling.for_sizes(sizes, request.tiling.size, request.tiling.overlap)
+    of_images = request.kind == Kind.IMAGE
+    if request.tiling if of_images else request.backbone:
+        raise InvalidInput(f"{'tiling' if of_images else 'backbone'} does not apply to {request.kind} projects.")
+    asked = request.tiling or TilingSpec()
     project = Project(
-        **request.model_dump(exclude={"classes", "tiling"}),
+        **request.model_dump(exclude={"classes", "tiling", "backbone"}),
         classes=[each.name for each in request.classes],
         class_sizes=sizes,
-        tiling=asdict(tiling),
+        tiling=None if of_images else asdict(Tiling.for_sizes(sizes, asked.size, asked.overlap)),
+        backbone=(request.backbone or Backbone.RESNET18) if of_images else None,
     )
     session.add(project)
     session.flush()
@@ -43,9 +47,7 @@ def update_project(session: Session, project_id: int, request: ProjectUpdate) ->
 def delete_project(session: Session, project_id: int, *, discard_labels: bool) -> None:
     project = get(session, Project, project_id, lock=True)
     if not discard_labels and (paid := ledger.total(session, project_id).items):
-        raise Conflict(
-            f"The project holds {paid:,} submitted tasks. To delete them too, add ?discard_labels=true."
-        )
+        raise Conflict(f"The project holds {paid:,} submitted tasks. To delete them too, add ?discard_labels=true.")
     session.delete(project)
     delete_after_commit(session, project_key(project_id))
 
@@ -53,6 +55,16 @@ def delete_project(session: Session, project_id: int, *, discard_labels: bool) -
 def project_key(project_id: int) -> str:
     """All of a project's files are under this key."""
     return f"projects/{project_id}"
+
+
+def require_kind(project: Project, kind: Kind, what: str) -> None:
+    if project.kind != kind:
+        raise InvalidInput(f"Only {kind} projects have {what}, and project {project.id} is of kind {project.kind}.")
+
+
+def tiling_of(project: Project) -> Tiling:
+    assert project.tiling is not None
+    return Tiling(**project.tiling)
 
 
 def rates_of(project: Project) -> Rates:

@@ -7,10 +7,18 @@ from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Project, Round, Task, Token, now
 from nextlabel.errors import Conflict
-from nextlabel.schemas.tasks import NoTaskReason, Receipt, Submission, TaskStatus, TaskSummary
-from nextlabel.services import ledger, rounds, tile_tasks
+from nextlabel.schemas.projects import Kind
+from nextlabel.schemas.tasks import NoTaskReason, Receipt, Submission, TaskRead, TaskStatus, TaskSummary
+from nextlabel.services import frame_tasks, ledger, rounds, tile_tasks
 from nextlabel.services.projects import rates_of
 from nextlabel.services.rows import get
+
+_BY_KIND = {Kind.POINT_CLOUD: tile_tasks, Kind.IMAGE: frame_tasks}
+
+
+def present_task(session: Session, task: Task) -> TaskRead:
+    presented: TaskRead = _BY_KIND[task.project.kind].present_task(session, task)
+    return presented
 
 
 def claim(session: Session, project_id: int, token_id: int) -> Task | NoTaskReason:
@@ -18,10 +26,7 @@ def claim(session: Session, project_id: int, token_id: int) -> Task | NoTaskReas
     project = get(session, Project, project_id)
     first = select(Task).where(Task.project_id == project_id).order_by(Task.id).limit(1)
     leased = first.where(Task.status == TaskStatus.LEASED)
-    for query in (
-        leased.where(Task.lease_expires_at <= now()),
-        first.where(Task.status == TaskStatus.PENDING),
-    ):
+    for query in (leased.where(Task.lease_expires_at <= now()), first.where(Task.status == TaskStatus.PENDING)):
         if task := session.scalar(query.with_for_update(skip_locked=True)):
             task.status, task.token_id = TaskStatus.LEASED, token_id
             task.lease_expires_at = now() + timedelta(seconds=project.lease_seconds)
@@ -59,7 +64,7 @@ def submit(session: Session, task_id: int, token_id: int, submission: Submission
     answer = submission.model_dump()
     if (task.status, task.token_id, task.answer) != (TaskStatus.SUBMITTED, token_id, answer):
         _take(session, task, token_id, TaskStatus.SUBMITTED)
-        new_boxes = tile_tasks.store_boxes(session, task, submission.boxes)
+        new_boxes = _BY_KIND[task.project.kind].store_answer(session, task, submission)
         task.answer, task.populated = answer, bool(submission.boxes)
         ledger.pay(session, task, new_boxes, rates_of(task.project))
         rounds.close_if_finished(session, round_)

@@ -22,9 +22,7 @@ def cost_report(session: Session, project_id: int) -> CostReport:
     project = get(session, Project, project_id)
     spent, by_round = ledger.total(session, project_id), ledger.by_round(session, project_id)
     unfinished = select(func.count(), func.coalesce(func.sum(Task.expected_boxes), 0))
-    items, boxes = session.execute(
-        unfinished.where(Task.project_id == project_id, Task.status.in_(OPEN_TASKS))
-    ).one()
+    items, boxes = session.execute(unfinished.where(Task.project_id == project_id, Task.status.in_(OPEN_TASKS))).one()
     rounds = select(Round).where(Round.project_id == project_id).order_by(Round.number)
     limit = project.stop["cost"]
     return CostReport(
@@ -48,24 +46,16 @@ def cost_report(session: Session, project_id: int) -> CostReport:
 
 def progress_report(session: Session, project_id: int) -> ProgressReport:
     project = get(session, Project, project_id)
-    versions = (
-        select(ModelVersion).where(ModelVersion.project_id == project_id).order_by(ModelVersion.version)
-    )
+    versions = select(ModelVersion).where(ModelVersion.project_id == project_id).order_by(ModelVersion.version)
     models = [ModelRead.model_validate(model) for model in session.scalars(versions)]
-    curve = [
-        model.validation.mean for model in models if model.validation and model.validation.mean is not None
-    ]
+    curve = [model.validation.mean for model in models if model.validation and model.validation.mean is not None]
     objects = select(func.count()).select_from(LabelledObject).join(Source)
     reason = stop_reason(session, project)
     return ProgressReport(
         items=_count_items(session, project_id),
         tasks=count_tasks(session, Task.project_id == project_id),
-        populated_items=session.scalar(
-            select(func.count()).where(Task.project_id == project_id, Task.populated)
-        )
-        or 0,
-        objects=session.scalar(objects.where(Source.project_id == project_id, Source.split == Split.POOL))
-        or 0,
+        populated_items=session.scalar(select(func.count()).where(Task.project_id == project_id, Task.populated)) or 0,
+        objects=session.scalar(objects.where(Source.project_id == project_id, Source.split == Split.POOL)) or 0,
         rounds=counted_rounds(session, project_id),
         model_version=project.model_version,
         retraining=jobs.has_job(session, project_id, JobKind.TRAIN),
@@ -81,14 +71,13 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
 def _count_items(session: Session, project_id: int) -> dict[ItemState, int]:
     counts = dict.fromkeys(ItemState, 0)
     sizes = select(Source.fully_labelled, func.sum(Source.item_count)).group_by(Source.fully_labelled)
-    for complete, count in session.execute(
-        sizes.where(Source.project_id == project_id, Source.split == Split.POOL)
-    ):
+    for complete, count in session.execute(sizes.where(Source.project_id == project_id, Source.split == Split.POOL)):
         counts[ItemState.LABELLED if complete else ItemState.UNLABELLED] += int(count)
+    undecided = (Item.project_id == project_id, Source.split == Split.POOL, ~Source.fully_labelled)
     held = select(Task.status, func.count()).join(Item).join(Source).group_by(Task.status)
-    for status, count in session.execute(
-        held.where(Task.project_id == project_id, Task.holds_item, ~Source.fully_labelled)
-    ):
+    classified = select(func.count()).select_from(Item).join(Source).where(*undecided, Item.class_index >= 0)
+    tallies = session.execute(held.where(*undecided, Task.holds_item, Item.class_index.is_(None)))
+    for status, count in [*tallies, (TaskStatus.SUBMITTED, session.scalar(classified) or 0)]:
         counts[ItemState.LABELLED if status == TaskStatus.SUBMITTED else ItemState.IN_ROUND] += count
         counts[ItemState.UNLABELLED] -= count
     return counts

@@ -51,7 +51,7 @@ def open_round(session: Session, project_id: int, selection_id: int) -> Round:
 def _count_free(session: Session, item_ids: Sequence[int]) -> int:
     held = exists().where(Task.item_id == Item.id, Task.holds_item)
     free = select(func.count()).select_from(Item).join(Source)
-    free = free.where(Source.split == Split.POOL, ~Source.fully_labelled, ~held)
+    free = free.where(Source.split == Split.POOL, ~Source.fully_labelled, Item.class_index.is_(None), ~held)
     return sum(session.scalar(free.where(Item.id.in_(batch))) or 0 for batch in batches(item_ids))
 
 
@@ -95,8 +95,7 @@ def present_rounds(session: Session, rounds: Sequence[Round]) -> list[RoundRead]
     fields = RoundRead.model_fields.keys() - {"tasks"}
     return [
         RoundRead(
-            **{name: getattr(round_, name) for name in fields},
-            tasks=count_tasks(session, Task.round_id == round_.id),
+            **{name: getattr(round_, name) for name in fields}, tasks=count_tasks(session, Task.round_id == round_.id)
         )
         for round_ in rounds
     ]

@@ -1,6 +1,6 @@
 """Finding rows: by id, or a page at a time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
@@ -31,17 +31,11 @@ def get(session: Session, table: type[Row], row_id: int, *, lock: bool = False) 
 
 
 def page(
-    session: Session,
-    table: type[Row],
-    paging: Paging,
-    present: Callable[[Sequence[Row]], list[T]],
-    **equal: Any,
+    session: Session, table: type[Row], paging: Paging, present: Callable[[Sequence[Row]], list[T]], **equal: Any
 ) -> Page[T]:
     """Rows in id order, filtered on each value that is not None. A page costs the same wherever it is."""
     query = select(table).filter_by(**{name: value for name, value in equal.items() if value is not None})
-    rows = session.scalars(
-        query.where(table.id > paging.after).order_by(table.id).limit(paging.limit + 1)
-    ).all()
+    rows = session.scalars(query.where(table.id > paging.after).order_by(table.id).limit(paging.limit + 1)).all()
     more = len(rows) > paging.limit
     return Page(items=present(rows[: paging.limit]), next_cursor=str(rows[-2].id) if more else None)
 
@@ -58,7 +52,7 @@ def project_page(
     return page(session, table, paging, present, project_id=project_id, **equal)
 
 
-def batches(values: Sequence[T]) -> list[list[T]]:
+def batches(values: Iterable[T]) -> Iterator[list[T]]:
     """Pieces that are small enough for an IN clause."""
     remaining = iter(values)
-    return list(iter(lambda: list(islice(remaining, _PARAMETERS_PER_QUERY)), []))
+    return iter(lambda: list(islice(remaining, _PARAMETERS_PER_QUERY)), [])

@@ -38,9 +38,7 @@ def create_first_token(session: Session, path: Path) -> None:
 
 def authenticate(session: Session, secret: str) -> int:
     """The token's id."""
-    token_id = session.scalar(
-        select(Token.id).where(Token.digest == _digest(secret), Token.revoked_at.is_(None))
-    )
+    token_id = session.scalar(select(Token.id).where(Token.digest == _digest(secret), Token.revoked_at.is_(None)))
     if token_id is None:
         raise Unauthorised("The token is unknown or has been revoked.")
     return token_id

@@ -27,9 +27,7 @@ class Upload:
 
 
 @contextmanager
-def stored_upload(
-    backend: Backend, project_id: int, file: BinaryIO, filename: str | None
-) -> Iterator[Upload]:
+def stored_upload(backend: Backend, project_id: int, file: BinaryIO, filename: str | None) -> Iterator[Upload]:
     """Store the file before any lock is taken, and delete it again if the block fails."""
     with backend.read() as session:
         get(session, Project, project_id)

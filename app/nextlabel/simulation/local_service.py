@@ -34,16 +34,7 @@ def local_service(data_dir: Path, settings: Mapping[str, str] = {}) -> Iterator[
         for name, value in os.environ.items()
         if not (name.startswith("NEXTLABEL_") and name.endswith("_URL"))
     }
-    command = [
-        sys.executable,
-        "-m",
-        "nextlabel.cli",
-        "serve",
-        "--data-dir",
-        str(data_dir),
-        "--port",
-        str(port),
-    ]
+    command = [sys.executable, "-m", "nextlabel.cli", "serve", "--data-dir", str(data_dir), "--port", str(port)]
     url = f"http://127.0.0.1:{port}"
     with subprocess.Popen([*command, "--quiet"], env=environment | dict(settings)) as process:
         try:

@@ -2,35 +2,38 @@
 
 import json
 import shutil
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Collection
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nextlabel.evaluation.cost import EVIDENCE_COLUMNS, BoxForecast, Evidence, Outcome, Rates
+from nextlabel.evaluation.cost import EVIDENCE_COLUMNS, BoxForecast, Estimate, Evidence, Outcome, Rates
 from nextlabel.evaluation.curves import kl_divergence
+from nextlabel.evaluation.score import Score
 from nextlabel.evaluation.stopping import StoppingRules
 from nextlabel.formats.bundle import Bundle
 from nextlabel.formats.predictions import Predictions
 from nextlabel.formats.tables import dict_csv_text
-from nextlabel.geometry.arrays import Ints
 from nextlabel.selection.batch import pick_count
-from nextlabel.selection.pool import Metric, Options, Picks, Pool
+from nextlabel.selection.one_pass import Quota
+from nextlabel.selection.pool import INPUTS, Metric, Options, Picks, Pool, Scenario
 from nextlabel.selection.registry import find_strategy
-from nextlabel.simulation.tile_world import TileWorld
+from nextlabel.simulation.world import Answers, Training, World
 
 FULL = "full"
-SHARED = "random"  # round 0 of every strategy
+SHARED = "shared"  # round 0 of every strategy
 
 
 @dataclass(frozen=True)
 class Plan:
-    initial: int
-    batch: int
+    initial: Quota
+    batch: Quota  # a share is of the current drive, or of the pool of tiles
     rounds: int
     metric: Metric = Metric.CORRELATION
+    scenario: Scenario | None = None
+    shuffle_drives: bool = False
     steps: int | None = None
     stop: StoppingRules = field(default_factory=StoppingRules)
 
@@ -38,16 +41,26 @@ class Plan:
 class Replay:
     """`folder` holds `rounds.json`, which is replaced in one step, and the last round's predictions."""
 
-    def __init__(self, world: TileWorld, plan: Plan, strategy: str, seed: int, folder: Path) -> None:
-        self._world, self._plan, self._strategy, self._seed, self._folder = (
-            world,
-            plan,
-            strategy,
-            seed,
-            folder,
-        )
+    def __init__(self, world: World, plan: Plan, strategy: str, seed: int, folder: Path) -> None:
+        self._world, self._plan, self._strategy, self._seed, self._folder = (world, plan, strategy, seed, folder)
         saved = folder / "rounds.json"
         self._rounds: list[dict[str, Any]] = json.loads(saved.read_text()) if saved.exists() else []
+        self._drives = world.drives
+        if world.drives is not None and plan.shuffle_drives:
+            self._drives = np.append(0, 1 + np.random.default_rng(seed).permutation(world.drives.max()))[world.drives]
+
+    def _scenario(self) -> Scenario:
+        """By default, as in the stream paper: in one pass if the strategy can, or else from the drives so far."""
+        if self._drives is None or self._strategy == FULL:
+            return Scenario.POOL
+        return self._plan.scenario or (
+            Scenario.STREAM_BATCH if find_strategy(self._strategy).method else Scenario.POOL_STREAM
+        )
+
+    def _outputs(self) -> Collection[str] | None:
+        if self._strategy == FULL:
+            return None
+        return INPUTS if self._strategy == SHARED else find_strategy(self._strategy).needs
 
     def start_from(self, shared: "Replay") -> None:
         if not self._rounds:
@@ -65,72 +78,80 @@ class Replay:
         last = self._rounds[-1]["result"] if self._rounds else None
         return bool(last and self._plan.stop.reason(last["validation_score"], last["round"], last["cost"]))
 
-    def _picked(self) -> Ints:
-        return np.array([row for each in self._rounds for row in each["rows"]], np.intp)
-
     def _model_folder(self, number: int) -> Path:
         return self._folder / f"round-{number}"
 
     def _play_round(self, report: Callable[[float], None]) -> bool:
-        world, number, rates = self._world, len(self._rounds), Rates()
-        labelled = np.zeros(world.size, bool)
-        labelled[self._picked()] = True
-        bundles = [Bundle(self._model_folder(number - 1))] if number else []
-        predictions = Predictions([(bundle, part) for bundle in bundles for part in range(len(bundle))])
-        shown = predictions.shown() if number else None
-        forecast = BoxForecast.fit(
+        world, number = self._world, len(self._rounds)
+        earlier = np.array([row for each in self._rounds for row in each["rows"]], np.intp)
+        predictions = Predictions.of(Bundle(self._model_folder(number - 1))) if number else Predictions([])
+        pool = Pool(np.isin(np.arange(world.size), earlier), {}, predictions.shown(), self._drives, len(world.classes))
+        picks = self._later_picks(pool, predictions) if number else self._first_picks(pool)
+        if not len(picks.rows):
+            return False
+        probabilities = predictions["probabilities"] if number else None
+        evidence = Evidence(pool.labelled, pool.shown, probabilities).of(picks.rows)
+        estimate = self._forecast().estimate(evidence, Rates())
+
+        rows = np.concatenate([earlier, picks.rows])
+        answers = world.answer(rows)
+        scores = world.retrain(
+            rows, Training(self._seed, self._plan.steps, self._outputs(), self._model_folder(number), report)
+        )
+        self._save(
+            {
+                "result": self._result(answers, *scores, estimate),
+                "rows": picks.rows.tolist(),
+                "scores": picks.scores.tolist(),
+                "evidence": evidence.ravel().tolist(),
+                "boxes": answers.new_boxes[len(earlier) :].tolist(),
+            }
+        )
+        return True
+
+    def _first_picks(self, pool: Pool) -> Picks:
+        if self._strategy == FULL:
+            rows = pool.candidates
+        elif self._drives is not None:
+            rows = np.flatnonzero(self._drives == 0)
+        else:
+            return pick_count(
+                find_strategy("random"), pool, self._plan.initial.after(self._world.size), Options(seed=self._seed)
+            )
+        return Picks(rows, np.zeros(len(rows)))
+
+    def _later_picks(self, pool: Pool, predictions: Predictions) -> Picks:
+        number, strategy, scenario = len(self._rounds), find_strategy(self._strategy), self._scenario()
+        pool = replace(pool, inputs={name: predictions[name] for name in strategy.needs}).seen_in(scenario, number)
+        whole = self._world.size if self._drives is None else int(np.count_nonzero(self._drives == number))
+        options = Options(self._plan.metric, self._seed * 1000 + number, scenario)
+        return pick_count(strategy, pool, self._plan.batch.after(whole), options)
+
+    def _forecast(self) -> BoxForecast:
+        if self._drives is not None:
+            return BoxForecast.without_boxes()
+        return BoxForecast.fit(
             [
                 Outcome(np.reshape(each["evidence"], (-1, EVIDENCE_COLUMNS)), np.array(each["boxes"]))
                 for each in self._rounds
             ]
         )
-        if self._strategy == FULL:
-            picks = Picks(np.arange(world.size), np.zeros(world.size))
-        else:
-            strategy = find_strategy(self._strategy if number else SHARED)
-            inputs = {name: predictions[name] for name in strategy.needs}
-            pool = Pool(labelled, shown=shown, classes=len(world.classes), **inputs)
-            size = self._plan.batch if number else self._plan.initial
-            picks = pick_count(strategy, pool, size, Options(self._plan.metric, self._seed))
-        if not len(picks.rows):
-            return False
-        evidence = Evidence(labelled, shown, predictions["probabilities"] if number else None).of(picks.rows)
-        estimate = forecast.estimate(evidence, rates)
 
-        rows = np.concatenate([self._picked(), picks.rows])
-        answers = world.answer(rows)
-        validation, test = world.retrain(
-            answers, self._seed, self._plan.steps, self._model_folder(number), self._strategy != FULL, report
-        )
-        boxes = int(answers.new_boxes.sum())
+    def _result(self, answers: Answers, validation: Score, test: Score, estimate: Estimate) -> dict[str, Any]:
+        classes, items, boxes = self._world.classes, len(answers.new_boxes), int(answers.new_boxes.sum())
         result: dict[str, Any] = {
-            "round": number,
-            "items": len(rows),
+            "round": len(self._rounds),
+            "items": items,
             "boxes": boxes,
-            "cost": rates.cost(len(rows), boxes),
+            "cost": Rates().cost(items, boxes),
         }
         for prefix, score in (("score", test), ("validation_score", validation)):
-            result |= {prefix: score.mean} | {
-                f"{prefix}_{name}": score.by_class.get(name) for name in world.classes
-            }
-        result |= {"populated": answers.populated}
-        result |= {
-            f"count_{name}": int(count)
-            for name, count in zip(world.classes, answers.class_counts, strict=True)
-        }
-        result["kl_uniform"] = kl_divergence(answers.class_counts, np.ones(len(world.classes)))
-        result["kl_pool"] = kl_divergence(answers.class_counts, world.pool_class_counts)
-        result |= {f"estimated_{name}": asdict(estimate)[name] for name in ("boxes", "cost", "low", "high")}
-        self._save(
-            {
-                "result": result,
-                "rows": picks.rows.tolist(),
-                "scores": picks.scores.tolist(),
-                "evidence": evidence.ravel().tolist(),
-                "boxes": answers.new_boxes[-len(picks.rows) :].tolist(),
-            }
-        )
-        return True
+            result |= {prefix: score.mean} | {f"{prefix}_{name}": score.by_class.get(name) for name in classes}
+        result["populated"] = answers.populated
+        result |= {f"count_{name}": int(count) for name, count in zip(classes, answers.class_counts, strict=True)}
+        result["kl_uniform"] = kl_divergence(answers.class_counts, np.ones(len(classes)))
+        result["kl_pool"] = kl_divergence(answers.class_counts, self._world.pool_class_counts)
+        return result | {f"estimated_{name}": asdict(estimate)[name] for name in ("boxes", "cost", "low", "high")}
 
     def _save(self, round_: dict[str, Any]) -> None:
         self._rounds.append(round_)
@@ -140,7 +161,8 @@ class Replay:
         shutil.rmtree(self._model_folder(len(self._rounds) - 2), ignore_errors=True)
 
     def results(self) -> list[dict[str, Any]]:
-        return [{"strategy": self._strategy, "seed": self._seed} | each["result"] for each in self._rounds]
+        names = {"strategy": self._strategy, "seed": self._seed}
+        return [names | each["result"] | {"scenario": str(self._scenario())} for each in self._rounds]
 
     def publish(self, folder: Path) -> None:
         """What someone needs to check the results: the picks, and the last model's test predictions."""

@@ -1,6 +1,5 @@
 """Replaying several strategies and seeds, side by side."""
 
-import json
 import multiprocessing
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
@@ -10,53 +9,32 @@ from typing import Any
 
 import torch
 
-from nextlabel.errors import Conflict
 from nextlabel.formats.tables import dict_csv_text
 from nextlabel.processes import CONTEXT, tie_to_parent
 from nextlabel.simulation.replay import FULL, SHARED, Plan, Replay
-from nextlabel.simulation.tile_world import TileWorld
+from nextlabel.simulation.world import World
 
 _progress: Any = None  # in a child: one shared number for each run
 
 
 @dataclass(frozen=True)
 class Simulation:
-    world: TileWorld
+    world: World
     plan: Plan
     out: Path
 
-    def replay(self, strategy: str, seed: int, name: str | None = None) -> Replay:
-        return Replay(
-            self.world, self.plan, strategy, seed, work_folder(self.out) / (name or strategy) / str(seed)
-        )
+    def replay(self, strategy: str, seed: int) -> Replay:
+        return Replay(self.world, self.plan, strategy, seed, work_folder(self.out) / strategy / str(seed))
 
-    def play(self, strategy: str | None, seed: int, slot: int) -> None:
-        """With no strategy, only the first round, which the others of this seed then share."""
-        shared = self.replay(SHARED, seed, "shared")
-        run = self.replay(strategy, seed) if strategy else shared
-        if strategy not in (None, FULL):
-            run.start_from(shared)
-        rounds = 0 if strategy in (None, FULL) else self.plan.rounds
-        run.play(rounds, lambda done: _progress.__setitem__(slot, done))
+    def play(self, strategy: str, seed: int, slot: int) -> None:
+        run, only_first_round = self.replay(strategy, seed), strategy in (SHARED, FULL)
+        if not only_first_round:
+            run.start_from(self.replay(SHARED, seed))
+        run.play(0 if only_first_round else self.plan.rounds, lambda done: _progress.__setitem__(slot, done))
 
 
 def work_folder(out: Path) -> Path:
     return out / ".work"
-
-
-def claim_folder(out: Path, setting: dict[str, Any]) -> None:
-    """Resuming is only right when the data and everything that shapes a round are the same."""
-    saved = work_folder(out) / "setting.json"
-    if saved.exists():
-        earlier = json.loads(saved.read_text())
-        if changed := [
-            name for name, value in json.loads(json.dumps(setting)).items() if earlier.get(name) != value
-        ]:
-            raise Conflict(
-                f"{out} holds a simulation with another {', '.join(changed)}. Choose another --out."
-            )
-    saved.parent.mkdir(parents=True, exist_ok=True)
-    saved.write_text(json.dumps(setting))
 
 
 def run_simulation(
@@ -68,7 +46,7 @@ def run_simulation(
 ) -> list[dict[str, Any]]:
     """Write `results.csv` and each run's files, and return the results."""
     runs = [(strategy, seed) for seed in seeds for strategy in strategies]
-    shared: list[tuple[str | None, int]] = [(None, seed) for seed in seeds if set(strategies) != {FULL}]
+    shared = [(SHARED, seed) for seed in seeds if set(strategies) != {FULL}]
     weights = [1] * len(shared) + [simulation.plan.rounds + 1] * len(runs)
     cores = torch.get_num_threads()
     jobs = min(jobs or (1 if torch.cuda.is_available() else cores), len(runs))
@@ -77,17 +55,12 @@ def run_simulation(
     with ProcessPoolExecutor(jobs, CONTEXT, _start_child, (progress, max(cores // jobs, 1))) as pool:
         try:
             for first_slot, stage in ((0, shared), (len(shared), runs)):
-                pending = {
-                    pool.submit(simulation.play, *run, slot) for slot, run in enumerate(stage, first_slot)
-                }
+                pending = {pool.submit(simulation.play, *run, slot) for slot, run in enumerate(stage, first_slot)}
                 while pending:
                     finished, pending = wait(pending, timeout=0.25)
                     for future in finished:
                         future.result()
-                    report(
-                        sum(done * weight for done, weight in zip(progress, weights, strict=True))
-                        / sum(weights)
-                    )
+                    report(sum(done * weight for done, weight in zip(progress, weights, strict=True)) / sum(weights))
         except BaseException:
             for child in multiprocessing.active_children():
                 child.kill()

@@ -1,15 +1,14 @@
-"""A labelled set of clouds, standing in for the service's database and for its annotators."""
+"""A labelled set of clouds. Every tile of the pool is an item."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from nextlabel.evaluation.average_precision import Score
+from nextlabel.evaluation.score import Score
 from nextlabel.formats.boxes_csv import COLUMNS, box_rows
 from nextlabel.formats.bundle import write_bundle
-from nextlabel.formats.dataset import Dataset
+from nextlabel.formats.cloud_dataset import CloudDataset
 from nextlabel.formats.tables import csv_text
 from nextlabel.formats.tiled_cloud import TiledCloud, write_tiled_cloud
 from nextlabel.geometry.arrays import Ints
@@ -19,33 +18,27 @@ from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.inputs import CloudLabels
 from nextlabel.models.scoring import evaluate, predict_clouds
 from nextlabel.models.training import TrainingOptions, train_detector
-
-
-@dataclass(frozen=True)
-class Answers:
-    """What labelling some rows gave."""
-
-    new_boxes: Ints  # for each row
-    populated: int
-    class_counts: Ints
-    known: list[CloudLabels]
+from nextlabel.simulation.world import Answers, Training
 
 
 class TileWorld:
-    def __init__(self, dataset: Dataset, tiling: Tiling, folder: Path) -> None:
+    drives: Ints | None = None
+
+    def __init__(self, dataset: CloudDataset, tiling: Tiling, folder: Path, report: Callable[[float], None]) -> None:
         self.classes, self._tiling = dataset.classes, tiling
-        self._tiled = {
-            cloud.name: write_tiled_cloud(cloud.file.chunks(), tiling, folder / str(number), cloud.file.name)
-            for number, cloud in enumerate(dataset.clouds)
-        }
+        self._tiled = {}
+        for number, cloud in enumerate(dataset.clouds):
+            self._tiled[cloud.name] = write_tiled_cloud(
+                cloud.file.chunks(), tiling, folder / str(number), cloud.file.name
+            )
+            report((number + 1) / len(dataset.clouds))
         self._pool, self._validation, self._test = (
-            [cloud for cloud in dataset.clouds if cloud.split == split]
-            for split in ("pool", "validation", "test")
+            [cloud for cloud in dataset.clouds if cloud.split == split] for split in ("pool", "validation", "test")
         )
         self._bounds = np.cumsum([0, *(len(self._tiled[cloud.name]) for cloud in self._pool)])
         self.size = int(self._bounds[-1])
         everything = Objects.join([cloud.objects for cloud in self._pool])
-        self.pool_class_counts = np.bincount(everything.classes, minlength=len(self.classes))
+        self.pool_class_counts: Ints = np.bincount(everything.classes, minlength=len(self.classes))
 
     def _locate(self, rows: Ints) -> list[tuple[int, TiledCloud, int]]:
         positions = np.searchsorted(self._bounds, rows, side="right") - 1
@@ -55,6 +48,9 @@ class TileWorld:
         ]
 
     def answer(self, rows: Ints) -> Answers:
+        return self._label(rows)[0]
+
+    def _label(self, rows: Ints) -> tuple[Answers, list[CloudLabels]]:
         """Label the rows in order, paying once for each object as the service does."""
         known: dict[int, CloudLabels] = {}
         new_boxes, populated = np.zeros(len(rows), np.intp), 0
@@ -68,7 +64,7 @@ class TileWorld:
             populated += bool(len(drawn))
         clouds = [known[position] for position in sorted(known)]
         classes = Objects.join([each.objects for each in clouds]).classes
-        return Answers(new_boxes, populated, np.bincount(classes, minlength=len(self.classes)), clouds)
+        return Answers(new_boxes, populated, np.bincount(classes, minlength=len(self.classes))), clouds
 
     def describe(self, rows: Ints) -> list[dict[str, object]]:
         return [
@@ -77,28 +73,20 @@ class TileWorld:
             for position, cloud, tile in self._locate(rows)
         ]
 
-    def retrain(
-        self,
-        answers: Answers,
-        seed: int,
-        steps: int | None,
-        folder: Path,
-        score_pool: bool,
-        report: Callable[[float], None],
-    ) -> tuple[Score, Score]:
-        """The validation and test scores. The pool's bundle and the test `predictions.csv` go in `folder`."""
-        options = TrainingOptions([None] * len(self.classes), steps=steps, seed=seed)
-        network = train_detector(answers.known, self._tiling, options, lambda done: report(0.9 * done))
+    def retrain(self, rows: Ints, training: Training) -> tuple[Score, Score]:
+        folder, report = training.folder, training.report
+        options = TrainingOptions([None] * len(self.classes), steps=training.steps, seed=training.seed)
+        network = train_detector(self._label(rows)[1], self._tiling, options, lambda done: report(0.9 * done))
         (validation, _), (test, found) = (
             evaluate(network, [(self._tiled[cloud.name], cloud.objects) for cloud in split], self.classes)
             for split in (self._validation, self._test)
         )
-        pool = [self._tiled[cloud.name] for cloud in self._pool if score_pool]
+        pool = [self._tiled[cloud.name] for cloud in self._pool if training.outputs is not None]
         write_bundle(folder, predict_clouds(network, pool, lambda done: report(0.9 + 0.1 * done / self.size)))
-        rows: list[list[object]] = [[*COLUMNS, "score"]]
+        table: list[list[object]] = [[*COLUMNS, "score"]]
         for cloud, detections in zip(self._test, found, strict=True):
             objects = Objects(detections.boxes, detections.classes, np.zeros(len(detections), bool))
             described = box_rows(cloud.name, objects, self.classes, cloud.file.units)
-            rows += [[*row, score] for row, score in zip(described, detections.scores.tolist(), strict=True)]
-        (folder / "predictions.csv").write_text(csv_text(rows), encoding="utf-8")
+            table += [[*row, score] for row, score in zip(described, detections.scores.tolist(), strict=True)]
+        (folder / "predictions.csv").write_text(csv_text(table), encoding="utf-8")
         return validation, test

@@ -12,10 +12,11 @@ def upgrade() -> None:
         "projects",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("kind", sa.Enum("point_cloud", name="kind", native_enum=False, length=20), nullable=False),
+        sa.Column("kind", sa.Enum("point_cloud", "image", name="kind", native_enum=False, length=20), nullable=False),
         sa.Column("classes", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("class_sizes", sa.JSON(none_as_null=True), nullable=False),
-        sa.Column("tiling", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("tiling", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("backbone", sa.Text(), nullable=True),
         sa.Column("cost", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("stop", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("training", sa.JSON(none_as_null=True), nullable=False),
@@ -49,14 +50,7 @@ def upgrade() -> None:
         sa.Column(
             "status",
             sa.Enum(
-                "queued",
-                "running",
-                "succeeded",
-                "failed",
-                "cancelled",
-                name="jobstatus",
-                native_enum=False,
-                length=20,
+                "queued", "running", "succeeded", "failed", "cancelled", name="jobstatus", native_enum=False, length=20
             ),
             nullable=False,
         ),
@@ -69,9 +63,7 @@ def upgrade() -> None:
         sa.Column("touched_at", sa.DateTime(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
-        sa.ForeignKeyConstraint(
-            ["project_id"], ["projects.id"], name=op.f("fk_jobs_project_id"), ondelete="CASCADE"
-        ),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_jobs_project_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
         sqlite_autoincrement=True,
     )
@@ -85,6 +77,7 @@ def upgrade() -> None:
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("strategy", sa.Text(), nullable=False),
+        sa.Column("scenario", sa.Text(), nullable=False),
         sa.Column("metric", sa.Text(), nullable=False),
         sa.Column("seed", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("model_version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
@@ -116,9 +109,7 @@ def upgrade() -> None:
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("closed_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_rounds_job_id"), ondelete="SET NULL"),
-        sa.ForeignKeyConstraint(
-            ["project_id"], ["projects.id"], name=op.f("fk_rounds_project_id"), ondelete="CASCADE"
-        ),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_rounds_project_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
             ["selection_id"], ["selections.id"], name=op.f("fk_rounds_selection_id"), ondelete="CASCADE"
         ),
@@ -137,9 +128,7 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("filename", sa.Text(), nullable=False),
         sa.Column(
-            "split",
-            sa.Enum("pool", "validation", "test", name="split", native_enum=False, length=20),
-            nullable=False,
+            "split", sa.Enum("pool", "validation", "test", name="split", native_enum=False, length=20), nullable=False
         ),
         sa.Column("fully_labelled", sa.Boolean(), nullable=False),
         sa.Column("file_key", sa.Text(), nullable=False),
@@ -147,6 +136,9 @@ def upgrade() -> None:
         sa.Column("item_count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("point_count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("units", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("sample_rate", sa.Double(), nullable=True),
+        sa.Column("features_key", sa.Text(), nullable=True),
+        sa.Column("notes", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_sources_job_id"), ondelete="SET NULL"),
@@ -167,20 +159,22 @@ def upgrade() -> None:
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("source_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("ordinal", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("x", sa.Double(), nullable=False),
-        sa.Column("y", sa.Double(), nullable=False),
-        sa.Column("z", sa.Double(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["project_id"], ["projects.id"], name=op.f("fk_items_project_id"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["source_id"], ["sources.id"], name=op.f("fk_items_source_id"), ondelete="CASCADE"
-        ),
+        sa.Column("x", sa.Double(), nullable=True),
+        sa.Column("y", sa.Double(), nullable=True),
+        sa.Column("z", sa.Double(), nullable=True),
+        sa.Column("frame", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("time", sa.Double(), nullable=True),
+        sa.Column("class_index", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_items_project_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_items_source_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_items")),
         sa.UniqueConstraint("source_id", "ordinal", name=op.f("uq_items_source_id_ordinal")),
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("items", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_items_project_id_class_index"), ["project_id", "class_index"], unique=False
+        )
         batch_op.create_index(batch_op.f("ix_items_project_id_id"), ["project_id", "id"], unique=False)
 
     op.create_table(
@@ -191,6 +185,7 @@ def upgrade() -> None:
         sa.Column("round_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("weights_key", sa.Text(), nullable=False),
+        sa.Column("onnx_key", sa.Text(), nullable=True),
         sa.Column("validation", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("test", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("spent", sa.JSON(none_as_null=True), nullable=False),
@@ -219,14 +214,44 @@ def upgrade() -> None:
         sa.Column("height", sa.Double(), nullable=False),
         sa.Column("yaw", sa.Double(), nullable=False),
         sa.Column("ignore", sa.Boolean(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["source_id"], ["sources.id"], name=op.f("fk_objects_source_id"), ondelete="CASCADE"
-        ),
+        sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_objects_source_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_objects")),
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("objects", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_objects_source_id_x"), ["source_id", "x"], unique=False)
+
+    op.create_table(
+        "streams",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("request", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("strategy", sa.Text(), nullable=False),
+        sa.Column("model_version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column(
+            "status",
+            sa.Enum("open", "closing", "closed", name="streamstatus", native_enum=False, length=20),
+            nullable=False,
+        ),
+        sa.Column("frames_seen", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("source_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("selection_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_streams_project_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(
+            ["selection_id"], ["selections.id"], name=op.f("fk_streams_selection_id"), ondelete="SET NULL"
+        ),
+        sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_streams_source_id"), ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_streams")),
+        sa.UniqueConstraint("project_id", "name", name=op.f("uq_streams_project_id_name")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("streams", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_streams_selection_id"), ["selection_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_streams_source_id"), ["source_id"], unique=False)
 
     op.create_table(
         "scored_sources",
@@ -247,6 +272,32 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("scored_sources", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_scored_sources_source_id"), ["source_id"], unique=False)
+
+    op.create_table(
+        "stream_frames",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("stream_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("frame", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("time", sa.Double(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column(
+            "decision", sa.Enum("keep", "drop", "hold", name="decision", native_enum=False, length=20), nullable=False
+        ),
+        sa.Column("score", sa.Double(), nullable=True),
+        sa.Column("file_key", sa.Text(), nullable=True),
+        sa.Column("outputs", sa.LargeBinary(), nullable=True),
+        sa.ForeignKeyConstraint(
+            ["stream_id"], ["streams.id"], name=op.f("fk_stream_frames_stream_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_stream_frames")),
+        sa.UniqueConstraint("stream_id", "frame", name=op.f("uq_stream_frames_stream_id_frame")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("stream_frames", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_stream_frames_stream_id"), ["stream_id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_stream_frames_stream_id_decision"), ["stream_id", "decision"], unique=False
+        )
 
     op.create_table(
         "tasks",
@@ -276,12 +327,8 @@ def upgrade() -> None:
         sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("populated", sa.Boolean(), nullable=False),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_tasks_item_id"), ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(
-            ["project_id"], ["projects.id"], name=op.f("fk_tasks_project_id"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["round_id"], ["rounds.id"], name=op.f("fk_tasks_round_id"), ondelete="CASCADE"
-        ),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_tasks_project_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_tasks_round_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name=op.f("fk_tasks_token_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
         sqlite_autoincrement=True,
@@ -289,9 +336,7 @@ def upgrade() -> None:
     with op.batch_alter_table("tasks", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_tasks_item_id"), ["item_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_tasks_project_id"), ["project_id"], unique=False)
-        batch_op.create_index(
-            batch_op.f("ix_tasks_project_id_status_id"), ["project_id", "status", "id"], unique=False
-        )
+        batch_op.create_index(batch_op.f("ix_tasks_project_id_status_id"), ["project_id", "status", "id"], unique=False)
         batch_op.create_index(batch_op.f("ix_tasks_round_id_status"), ["round_id", "status"], unique=False)
         batch_op.create_index(
             "uq_tasks_held_item",
@@ -311,15 +356,9 @@ def upgrade() -> None:
         sa.Column("per_item", sa.Double(), nullable=False),
         sa.Column("per_box", sa.Double(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.ForeignKeyConstraint(
-            ["project_id"], ["projects.id"], name=op.f("fk_ledger_project_id"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["round_id"], ["rounds.id"], name=op.f("fk_ledger_round_id"), ondelete="CASCADE"
-        ),
-        sa.ForeignKeyConstraint(
-            ["task_id"], ["tasks.id"], name=op.f("fk_ledger_task_id"), ondelete="CASCADE"
-        ),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_ledger_project_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_ledger_round_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_ledger_task_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_ledger")),
         sqlite_autoincrement=True,
     )

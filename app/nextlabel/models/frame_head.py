@@ -1,0 +1,92 @@
+"""The stream paper's classifier head and loss-prediction module, on frozen features."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from nextlabel.geometry.arrays import Ints
+from nextlabel.models.backbone import STAGE_WIDTHS
+
+EMBEDDING_WIDTH = 128
+_HIDDEN_WIDTH = 256
+_DROPOUT = 0.3
+_PASSES = 10
+_FRAMES_PER_STEP = 128
+_RANKING_MARGIN = 1.0
+
+
+class FrameHead(nn.Module):
+    mean: Tensor
+    deviation: Tensor
+    masks: Tensor
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        self._widths = [STAGE_WIDTHS[-1], _HIDDEN_WIDTH, EMBEDDING_WIDTH]
+        self.layers = nn.ModuleList(map(nn.Linear, self._widths, [*self._widths[1:], classes]))
+        self.stages = nn.ModuleList(nn.Linear(width, EMBEDDING_WIDTH) for width in STAGE_WIDTHS)
+        self.loss = nn.Linear(len(STAGE_WIDTHS) * EMBEDDING_WIDTH, 1)
+        self.register_buffer("mean", torch.zeros(sum(STAGE_WIDTHS)))
+        self.register_buffer("deviation", torch.ones(sum(STAGE_WIDTHS)))
+        # Every frame gets the same dropout masks, as BatchBALD requires, on the server and on a device.
+        self.register_buffer("masks", self._random_masks(_PASSES))
+
+    def _random_masks(self, count: int) -> Tensor:
+        return (torch.rand(count, sum(self._widths), device=self.mean.device) >= _DROPOUT) / (1 - _DROPOUT)
+
+    def standardise(self, features: Tensor) -> Tensor:
+        return (features - self.mean) / self.deviation
+
+    def classify(self, standard: Tensor, masks: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """The logits, and the last hidden layer."""
+        outputs = standard[..., -STAGE_WIDTHS[-1] :]
+        pieces = [None] * len(self.layers) if masks is None else torch.split(masks, self._widths, dim=-1)
+        for index, (layer, mask) in enumerate(zip(self.layers, pieces, strict=True)):
+            hidden = outputs.relu() if index else outputs
+            outputs = layer(hidden if mask is None else hidden * mask)
+        return outputs, hidden
+
+    def predict_loss(self, standard: Tensor) -> Tensor:
+        """Yoo and Kweon (2019): it reads every stage of the backbone."""
+        pieces = zip(self.stages, torch.split(standard, list(STAGE_WIDTHS), dim=1), strict=True)
+        predicted: Tensor = self.loss(torch.cat([stage(piece).relu() for stage, piece in pieces], dim=1))
+        return predicted[:, 0]
+
+    def forward(self, features: Tensor) -> dict[str, Tensor]:
+        """Named as in `selection.pool.Pool`."""
+        standard = self.standardise(features)
+        logits, embeddings = self.classify(standard)
+        return {
+            "probabilities": logits.softmax(dim=1),
+            "embeddings": embeddings,
+            "losses": self.predict_loss(standard),
+            "passes": self.classify(standard[:, None], self.masks)[0].softmax(dim=2),
+        }
+
+    def fit(self, features: Tensor, labels: Ints, steps: int | None, report: Callable[[float], None]) -> None:
+        steps = steps or min(round(20 * len(labels) ** 0.5) + 100, 20_000)
+        self.mean.copy_(features.mean(dim=0))
+        # One scale a stage keeps the channels' relative sizes, and works from a single frame.
+        pieces = torch.split(features, list(STAGE_WIDTHS), dim=1)
+        self.deviation.copy_(torch.cat([piece.std().clamp(min=1e-3).expand(piece.shape[1]) for piece in pieces]))
+        standard, targets = (self.standardise(features), torch.from_numpy(labels.astype(np.int64)).to(features.device))
+        optimiser = torch.optim.AdamW(self.parameters(), 1e-3, weight_decay=0.1, fused=True)
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 20, 1 - step / steps))
+        masks = self._random_masks(4096)
+        for step in range(steps):
+            batch = torch.randint(len(targets), (_FRAMES_PER_STEP,))
+            logits, _ = self.classify(standard[batch], masks[torch.randint(len(masks), (_FRAMES_PER_STEP,))])
+            losses = nn.functional.cross_entropy(logits, targets[batch], reduction="none")
+            optimiser.zero_grad()
+            (losses.mean() + ranking_loss(self.predict_loss(standard[batch]), losses.detach())).backward()  # type: ignore[no-untyped-call]
+            optimiser.step()
+            schedule.step()
+            report((step + 1) / steps)
+
+
+def ranking_loss(predicted: Tensor, actual: Tensor) -> Tensor:
+    """A hinge on pairs: the frame with the higher loss should be predicted higher, by a margin."""
+    order = (actual - actual.flip(0)).sign()
+    return (_RANKING_MARGIN - order * (predicted - predicted.flip(0))).relu().mean()

@@ -1,0 +1,126 @@
+"""Everything that is retrained for frames. It reads cached features, so that takes seconds."""
+
+import json
+import warnings
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from nextlabel.errors import Conflict
+from nextlabel.evaluation.accuracy import accuracy
+from nextlabel.evaluation.score import Score
+from nextlabel.geometry.arrays import Floats, Ints
+from nextlabel.models.backbone import STAGE_WIDTHS, Backbone
+from nextlabel.models.devices import best_device
+from nextlabel.models.frame_head import FrameHead
+from nextlabel.models.pool_samplers import AdversarialSampler, GraphSampler
+
+SAMPLED_OUTPUTS = ("graph_embeddings", "vaal_scores", "ta_vaal_scores")
+_SAMPLER_FRAMES = 2000  # of each kind, labelled and not
+_FRAMES_PER_BLOCK = 4096
+
+
+@dataclass(frozen=True)
+class DriveLabels:
+    features: Floats  # (frames, 960)
+    labels: Ints  # class indices, and -1 where there is none
+
+
+class FrameModel(nn.Module):
+    def __init__(self, classes: int, samplers: Sequence[str], backbone: str) -> None:
+        """`backbone` is the fingerprint of the weights that made its features."""
+        super().__init__()
+        self.config = {"classes": classes, "samplers": list(samplers), "backbone": backbone}
+        self.head = FrameHead(classes)
+        self.samplers = nn.ModuleDict(
+            {
+                name: GraphSampler()
+                if name == "graph_embeddings"
+                else AdversarialSampler(task_aware=name == "ta_vaal_scores")
+                for name in samplers
+            }
+        )
+
+    def _sampler_inputs(self, name: str, features: Tensor, outputs: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        if name == "graph_embeddings":
+            return (outputs["embeddings"],)
+        return self.head.standardise(features)[:, -STAGE_WIDTHS[-1] :], outputs["losses"]
+
+    def fit_samplers(self, features: Tensor, labelled: Tensor) -> None:
+        with torch.no_grad():
+            outputs = self.head(features)
+        for name, sampler in self.samplers.items():
+            sampler.fit(*self._sampler_inputs(name, features, outputs), labelled)  # type: ignore[operator]
+
+    @torch.no_grad()
+    def predict(self, features: Floats) -> dict[str, NDArray[Any]]:
+        """A drive's part of a bundle, less its times."""
+        blocks = []
+        for start in range(0, len(features), _FRAMES_PER_BLOCK):
+            block = self.head.mean.new_tensor(features[start : start + _FRAMES_PER_BLOCK])
+            outputs = self.head(block)
+            blocks.append(
+                outputs
+                | {name: each(*self._sampler_inputs(name, block, outputs)) for name, each in self.samplers.items()}
+            )
+        return {name: torch.cat([block[name] for block in blocks]).cpu().numpy() for name in blocks[0]}
+
+    def evaluate(self, drives: Sequence[DriveLabels], classes: Sequence[str]) -> tuple[Score, list[Floats]]:
+        """The accuracy on the drives' labelled frames, and each drive's probabilities."""
+        probabilities = [self.predict(drive.features)["probabilities"] for drive in drives]
+        predicted = np.concatenate([np.empty(0, np.intp), *(each.argmax(axis=1) for each in probabilities)])
+        labels = np.concatenate([np.empty(0, np.intp), *(drive.labels for drive in drives)])
+        return accuracy(predicted[labels >= 0], labels[labels >= 0], classes), probabilities
+
+
+def train_frame_model(
+    drives: Sequence[DriveLabels],
+    classes: int,
+    backbone: str,
+    *,
+    steps: int | None,
+    seed: int,
+    report: Callable[[float], None],
+    outputs: Collection[str] = SAMPLED_OUTPUTS,
+) -> FrameModel:
+    """From scratch. Of the pool samplers, only those that give one of `outputs` are trained."""
+    if not any((drive.labels >= 0).any() for drive in drives):
+        raise Conflict("There is nothing to train on: no frame of the pool is labelled.")
+    torch.manual_seed(seed)
+    rng = np.random.default_rng(seed)
+    head = FrameHead(classes).to(best_device())
+    known = np.concatenate([drive.features[drive.labels >= 0] for drive in drives])
+    labels = np.concatenate([drive.labels[drive.labels >= 0] for drive in drives])
+    head.fit(head.mean.new_tensor(known), labels, steps, report)
+
+    model = FrameModel(classes, [name for name in SAMPLED_OUTPUTS if name in outputs], backbone).to(best_device())
+    model.head = head
+    share = _SAMPLER_FRAMES / max(sum(int((drive.labels < 0).sum()) for drive in drives), 1)
+    unknown = [drive.features[(drive.labels < 0) & (rng.random(len(drive.labels)) < share)] for drive in drives]
+    known = known[rng.permutation(len(known))[:_SAMPLER_FRAMES]]
+    both = head.mean.new_tensor(np.concatenate([known, *unknown]))
+    model.fit_samplers(both, torch.arange(len(both), device=both.device) < len(known))
+    return model.eval()
+
+
+def export_onnx(backbone: Backbone, head: FrameHead, path: Path, description: dict[str, Any]) -> None:
+    """One file for a device: (n, height, width, 3) bytes in, the head's outputs out."""
+    import onnx
+
+    whole = nn.Sequential(backbone, head).eval()
+    pixels = torch.zeros(1, 64, 64, 3, dtype=torch.uint8, device=head.mean.device)
+    names = list(whole(pixels))
+    axes = {"pixels": {0: "frames", 1: "height", 2: "width"}} | {name: {0: "frames"} for name in names}
+    with warnings.catch_warnings(action="ignore"):  # the tracing exporter is deprecated, but ten times quicker
+        torch.onnx.export(
+            whole, (pixels,), path, input_names=["pixels"], output_names=names, dynamic_axes=axes, dynamo=False
+        )
+    exported = onnx.load(path)
+    onnx.helper.set_model_props(exported, {"nextlabel": json.dumps(description)})
+    onnx.save(exported, path, "protobuf")

@@ -1,0 +1,106 @@
+"""The frame classifier, on a project's drives. A drive's features are computed once and kept."""
+
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nextlabel.db.tables import Project, Source
+from nextlabel.errors import Conflict
+from nextlabel.evaluation.score import Score
+from nextlabel.formats.images import network_pixels
+from nextlabel.formats.point_files import npy_bytes
+from nextlabel.geometry.arrays import Floats
+from nextlabel.models.backbone import frame_features, load_backbone
+from nextlabel.models.frame_model import DriveLabels, export_onnx, train_frame_model
+from nextlabel.models.weights import load_frame_model, save_frame_model
+from nextlabel.schemas.sources import Split
+from nextlabel.services import frames
+from nextlabel.services.backend import Backend, delete_after_commit
+from nextlabel.services.frame_labels import class_indices
+from nextlabel.services.jobs import Attempt
+from nextlabel.services.projects import project_key
+from nextlabel.services.rows import get
+from nextlabel.services.sources import ready_sources
+
+
+class FrameLearner:
+    def __init__(self, backend: Backend, project: Project) -> None:
+        self._backend, self._project = backend, project
+        self._backbone = load_backbone(project.backbone, backend.settings.weights_dir)
+
+    def train(self, report: Callable[[float], None]) -> None:
+        self._model = train_frame_model(
+            self._labels(Split.POOL, lambda done: report(0.8 * done)),
+            len(self._project.classes),
+            self._backbone.fingerprint,
+            steps=self._project.training["steps"],
+            seed=self._project.training["seed"],
+            report=lambda done: report(0.8 + 0.2 * done),
+        )
+
+    def load(self, weights_key: str) -> None:
+        self._model = load_frame_model(self._backend.storage.path(weights_key))
+        if self._model.config["backbone"] != self._backbone.fingerprint:
+            raise Conflict("The backbone's weights have changed since this model was trained. Retrain it.")
+
+    def save(self, attempt: Attempt) -> dict[str, str]:
+        with self._backend.storage.writing(attempt.key("weights")) as path:
+            save_frame_model(self._model, path)
+        with self._backend.storage.writing(attempt.key("onnx")) as path:
+            export_onnx(self._backbone, self._model.head, path, {"classes": self._project.classes})
+        return {"weights_key": attempt.key("weights"), "onnx_key": attempt.key("onnx")}
+
+    def evaluate(self, split: Split) -> Score | None:
+        score, _ = self._model.evaluate(self._labels(split, lambda done: None), self._project.classes)
+        return None if score.mean is None else score
+
+    def predict(
+        self, sources: Sequence[Source], report: Callable[[float], None]
+    ) -> Iterator[Mapping[str, NDArray[Any]]]:
+        for source, features in zip(sources, self._features(sources, report), strict=True):
+            yield self._model.predict(features) | {"times": np.array(frames.drive_index(self._backend, source).times)}
+
+    def _labels(self, split: Split, report: Callable[[float], None]) -> list[DriveLabels]:
+        with self._backend.read() as session:
+            labels = {
+                source: class_indices(session, source) for source in ready_sources(session, self._project.id, split)
+            }
+        wanted = [source for source, indices in labels.items() if split == Split.POOL or (indices >= 0).any()]
+        return list(map(DriveLabels, self._features(wanted, report), (labels[source] for source in wanted)))
+
+    def _features(self, sources: Sequence[Source], report: Callable[[float], None]) -> Iterator[Floats]:
+        total, done = sum(source.item_count for source in sources), 0
+
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            report(done / total)
+
+        for source in sources:
+            if source.features_key and source.features_key.endswith(self._backbone.fingerprint):
+                advance(source.item_count)
+            else:
+                pixels = map(network_pixels, frames.pictures(self._backend, source))
+                source.features_key = self._keep(source, frame_features(self._backbone, pixels, advance))
+            yield _read_features(self._backend.storage.path(source.features_key))
+
+    def _keep(self, source: Source, features: Floats) -> str:
+        """In a transaction of its own, so that a cancelled or failed job does not lose the work."""
+        key = f"{project_key(source.project_id)}/features/{uuid.uuid4().hex}-{self._backbone.fingerprint}"
+        with self._backend.storage.writing(key) as path:
+            path.write_bytes(npy_bytes(features))
+        with self._backend.write() as session:
+            current = get(session, Source, source.id, lock=True)
+            delete_after_commit(session, current.features_key)
+            current.features_key = key
+        return key
+
+
+def _read_features(path: Path) -> Floats:
+    """Long drives are mapped. Short ones are read, as each map holds a file open and there may be thousands."""
+    features: Floats = np.load(path, mmap_mode="r" if path.stat().st_size > 2**24 else None)
+    return features

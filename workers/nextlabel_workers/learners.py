@@ -1,0 +1,38 @@
+"""What the train and score jobs need from a kind of project."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from nextlabel.db.tables import Project, Source
+from nextlabel.evaluation.score import Score
+from nextlabel.schemas.projects import Kind
+from nextlabel.schemas.sources import Split
+from nextlabel.services.backend import Backend
+from nextlabel.services.jobs import Attempt
+from nextlabel_workers.frame_learner import FrameLearner
+from nextlabel_workers.tile_learner import TileLearner
+
+
+class Learner(Protocol):
+    """Holds a model once `train` or `load` has run. Each `report` takes the share that is done."""
+
+    def train(self, report: Callable[[float], None]) -> None: ...
+
+    def load(self, weights_key: str) -> None: ...
+
+    def save(self, attempt: Attempt) -> dict[str, str]:
+        """The model version's storage keys."""
+
+    def evaluate(self, split: Split) -> Score | None:
+        """None when the split has no labels to score against."""
+
+    def predict(
+        self, sources: Sequence[Source], report: Callable[[float], None]
+    ) -> Iterator[Mapping[str, NDArray[Any]]]:
+        """Each source's part of a bundle."""
+
+
+def learner_for(backend: Backend, project: Project) -> Learner:
+    return (FrameLearner if project.kind == Kind.IMAGE else TileLearner)(backend, project)
