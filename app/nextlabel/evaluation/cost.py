@@ -65,6 +65,13 @@ class Evidence:
         self._paid_for = np.zeros(len(confidence), bool)
         self._paid_for[self._shown[np.flatnonzero(labelled[: self._shown.shape[0]])].indices] = True
 
+    def typical(self) -> Floats | None:
+        """The mean evidence of a tile drawn at random, before anything was labelled."""
+        if not self._shown.shape[0]:
+            return None
+        counts = np.bincount(self._columns[self._shown.indices], minlength=EVIDENCE_COLUMNS)
+        return np.asarray(counts / self._shown.shape[0] + np.eye(EVIDENCE_COLUMNS)[1])
+
     def of(self, rows: Ints) -> Floats:
         """An object is paid for once, so each detection counts for the first item that shows it."""
         evidence = np.zeros((len(rows), EVIDENCE_COLUMNS))
@@ -91,18 +98,26 @@ class BoxForecast:
     scored_items: int
 
     @classmethod
-    def fit(cls, rounds: Sequence[Outcome]) -> Self:
-        """`rounds` are oldest first. Later ones count for more, as their models are nearer to today's."""
+    def fit(cls, rounds: Sequence[Outcome], typical: Floats | None = None) -> Self:
+        """`rounds` are oldest first. Later ones count for more, as their models are nearer to today's.
+
+        Tiles that were picked without a model are a random sample, so they also tell what today's `typical`
+        evidence is worth. That calibrates even the first model.
+        """
         evidence = np.concatenate([np.empty((0, EVIDENCE_COLUMNS)), *(each.evidence for each in rounds)])
         boxes = np.concatenate([np.empty(0), *(each.boxes for each in rounds)])
         has_model = np.array([each.evidence[:, 1].any() for each in rounds], np.intp)
         age = (has_model.sum() - np.cumsum(has_model)).repeat([len(each.boxes) for each in rounds])
         weights = np.where(evidence[:, 1] > 0, _OLDER_ROUND_WEIGHT**age, 1)
+        unscored, scored = int(evidence[:, 0].sum()), int(evidence[:, 1].sum())
+        if typical is not None and unscored:
+            boxes = np.append(boxes, boxes[evidence[:, 0] > 0].sum())
+            evidence, weights = np.vstack([evidence, unscored * typical]), np.append(weights, 1)
         rates = _PRIOR_RATES
         for _ in range(50):
             credited = rates * ((weights * boxes / (evidence @ rates)) @ evidence)
             rates = (credited + _PRIOR_WEIGHTS * _PRIOR_RATES) / (weights @ evidence + _PRIOR_WEIGHTS)
-        return cls(rates, int(evidence[:, 0].sum()), int(evidence[:, 1].sum()))
+        return cls(rates, unscored, scored)
 
     @classmethod
     def without_boxes(cls) -> Self:
@@ -135,7 +150,9 @@ class BoxForecast:
         parts = []
         if any_scored:
             checked = (
-                f"calibrated on {self.scored_items:,} labelled tiles" if self.scored_items else "not yet calibrated"
+                f"calibrated on {self.scored_items:,} labelled tiles"
+                if self.scored_items
+                else "not yet checked against a round of its picks"
             )
             parts.append(f"The model's detections that no labelled tile already shows, {checked}.")
         if any_unscored:

@@ -117,7 +117,8 @@ def _address(frame: av.VideoFrame) -> list[int | None]:
     """Its time stamp, and a checksum of its pixels."""
     checksum = 0
     for plane in frame.reformat(format="yuv420p").planes:
-        rows = np.frombuffer(plane, np.uint8, plane.height * abs(plane.line_size)).reshape(plane.height, -1)
+        padded = np.frombuffer(bytes(plane), np.uint8, plane.height * abs(plane.line_size))
+        rows = padded.reshape(plane.height, -1)
         checksum = zlib.crc32(rows[:, : plane.width].tobytes(), checksum)
     return [frame.pts, checksum]
 

@@ -15,7 +15,7 @@ from nextlabel.models.config import DetectorConfig
 from nextlabel.models.voxelnet import Maps
 
 _STEPS = neighbourhood(2)
-_CHANNEL_WEIGHTS = [0.25, 0.25, 0.25, 0.5, 0.5, 0.5, 0.25, 0.25]
+_CHANNEL_WEIGHTS = [0.3, 0.3, 0.3, 0.6, 0.6, 0.6, 0.3, 0.3]
 
 
 def detection_loss(config: DetectorConfig, maps: Maps, views: Sequence[View]) -> Tensor:
@@ -36,7 +36,7 @@ def detection_loss(config: DetectorConfig, maps: Maps, views: Sequence[View]) ->
     codes = maps.boxes.flatten(0, 2).index_select(0, flat)
     boxes = objects.boxes[rows]
     fit = iou_3d(decode(config, codes.detach().cpu().numpy(), cells), boxes)
-    quality = codes.new_tensor((0.1 + 1.2 * fit).clip(0, 1))
+    quality = codes.new_tensor((0.3 + fit).clip(0, 1))
     # Classes first: a softmax along a short last axis is slow.
     log_probabilities = maps.logits.flatten(0, 2).T.contiguous().log_softmax(dim=0)
     log_background = log_probabilities[-1]

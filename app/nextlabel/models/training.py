@@ -83,7 +83,7 @@ def train_detector(
 
 def default_steps(objects: int) -> int:
     """Training grows with the labels, so that a large set is not left undertrained."""
-    return int(min(50 + round(50 * objects**0.62), 20_000))
+    return int(min(50 + round(30 * objects**0.78), 20_000))
 
 
 def _rate(done: float) -> float:

@@ -7,14 +7,14 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import LabelledObject, LedgerEntry, Project, Source, Task
-from nextlabel.evaluation.cost import BoxForecast, Outcome
+from nextlabel.evaluation.cost import BoxForecast, Evidence, Outcome
 from nextlabel.schemas.projects import Kind
 from nextlabel.services.projects import tiling_of
 
 _RECENT_TASKS = 20_000
 
 
-def box_forecast(session: Session, project: Project) -> BoxForecast:
+def box_forecast(session: Session, project: Project, evidence: Evidence) -> BoxForecast:
     if project.kind == Kind.IMAGE:
         return BoxForecast.without_boxes()
     paid = select(Task.round_id, Task.evidence, LedgerEntry.boxes).join(LedgerEntry)
@@ -23,7 +23,7 @@ def box_forecast(session: Session, project: Project) -> BoxForecast:
     for _, rows in groupby(sorted(session.execute(recent), key=lambda row: row[0]), key=lambda row: row[0]):
         _, evidence, boxes = zip(*rows, strict=True)
         rounds.append(Outcome(np.array(evidence, float), np.array(boxes, float)))
-    return BoxForecast.fit(rounds or _imported(session, project))
+    return BoxForecast.fit(rounds or _imported(session, project), evidence.typical())
 
 
 def _imported(session: Session, project: Project) -> list[Outcome]:

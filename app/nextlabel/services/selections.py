@@ -53,7 +53,7 @@ def propose(session: Session, project_id: int, request: SelectionCreate) -> Sele
         pool, whole = pool.seen_in(request.scenario, drive), int(np.count_nonzero(pool.drives == drive))
 
     evidence = Evidence(labelled, shown, predictions["probabilities"] if scored else None)
-    forecast, rates = box_forecast(session, project), rates_of(project)
+    forecast, rates = box_forecast(session, project, evidence), rates_of(project)
     options = Options(request.metric, request.seed, request.scenario, absolute_change=request.absolute_change)
     size = Quota(fraction=request.fraction).after(whole) if request.fraction else request.size
     if size is None:

@@ -90,8 +90,9 @@ class Replay:
         if not len(picks.rows):
             return False
         probabilities = predictions["probabilities"] if number else None
-        evidence = Evidence(pool.labelled, pool.shown, probabilities).of(picks.rows)
-        estimate = self._forecast().estimate(evidence, Rates())
+        seen = Evidence(pool.labelled, pool.shown, probabilities)
+        evidence = seen.of(picks.rows)
+        estimate = self._forecast(seen).estimate(evidence, Rates())
 
         rows = np.concatenate([earlier, picks.rows])
         answers = world.answer(rows)
@@ -127,14 +128,15 @@ class Replay:
         options = Options(self._plan.metric, self._seed * 1000 + number, scenario)
         return pick_count(strategy, pool, self._plan.batch.after(whole), options)
 
-    def _forecast(self) -> BoxForecast:
+    def _forecast(self, seen: Evidence) -> BoxForecast:
         if self._drives is not None:
             return BoxForecast.without_boxes()
         return BoxForecast.fit(
             [
                 Outcome(np.reshape(each["evidence"], (-1, EVIDENCE_COLUMNS)), np.array(each["boxes"]))
                 for each in self._rounds
-            ]
+            ],
+            seen.typical(),
         )
 
     def _result(self, answers: Answers, validation: Score, test: Score, estimate: Estimate) -> dict[str, Any]:
