@@ -11,7 +11,7 @@ from nextlabel.models.box_coding import decode, encode
 from nextlabel.models.config import DetectorConfig
 from nextlabel.models.inputs import CloudLabels, levelled_points, load_examples
 from nextlabel.models.scoring import detect, evaluate
-from nextlabel.models.training import TrainingOptions, train_detector
+from nextlabel.models.training import TrainingOptions, sampling_odds, train_detector
 from nextlabel.models.weights import load_detector, save_detector
 
 NOTHING = Objects.join([])
@@ -70,20 +70,15 @@ def test_there_is_no_training_without_labels(clouds):
         train([CloudLabels(clouds[0].cloud, NOTHING, ~clouds[0].labelled)], 3)
 
 
-def test_most_empty_tiles_are_left_out_and_no_populated_one_is(clouds):
-    def counts(share):
-        examples = load_examples(clouds, share, np.random.default_rng(0))
-        populated = sum(Tiling().holds(example.objects.boxes).any() for example in examples)
-        return populated, len(examples) - populated
-
-    (populated, empty), (kept_populated, kept_empty) = counts(1), counts(0.1)
-    assert kept_populated == populated
-    assert 0 < kept_empty < empty / 4
+def test_empty_tiles_come_up_a_tenth_as_often_and_rare_classes_more_often():
+    car, van = (Objects.of([[0, 0, 0, *CAR, 0]], [label], [False]) for label in (0, 1))
+    odds = sampling_odds([NOTHING, van] + [car] * 16, 2)
+    np.testing.assert_allclose(odds[:3] / odds[2], [0.1, 2, 1])
 
 
 def test_boxes_in_an_unlabelled_tile_teach_objects_but_not_background(clouds):
     partial = CloudLabels(clouds[0].cloud, clouds[0].objects, ~clouds[0].labelled)
-    examples = load_examples([partial], 1, np.random.default_rng(0))
+    examples = load_examples([partial], np.random.default_rng(0))
     config = DetectorConfig.fit(12.8, [CAR, CAR], NOTHING)
     views = list(map(Augmenter(config, examples, np.random.default_rng(0)), examples))
     assert all(len(view.objects) and not view.known.any() for view in views)
@@ -91,7 +86,7 @@ def test_boxes_in_an_unlabelled_tile_teach_objects_but_not_background(clouds):
 
 
 def test_augmented_boxes_stay_on_their_points(clouds):
-    examples = load_examples(clouds[:2], 0, np.random.default_rng(0))
+    examples = load_examples(clouds[:2], np.random.default_rng(0))
     augment = Augmenter(DetectorConfig.fit(12.8, [CAR, CAR], NOTHING), examples, np.random.default_rng(0))
     inside = around = 0
     for view in map(augment, examples):

@@ -10,6 +10,8 @@ import numpy as np
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.models.config import DetectorConfig
 
+MIRROR_SIGNS = (1, -1, 1, 1, 1, 1, -1, 1)  # what negating y does to each channel
+
 
 def cell_centres(config: DetectorConfig, cells: Ints) -> Floats:
     """(..., 2) column and row to x and y."""

@@ -1,6 +1,6 @@
 """Tiles as the detector sees them: heights above the ground, and a bounded number of points."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,7 @@ from nextlabel.geometry.boxes import Objects, radii, shifted
 from nextlabel.geometry.matching import within
 
 _POINTS_ALONG_A_TILE = 64
+_MAX_EMPTY_TILES = 20_000
 _SCAN_RANGE = 300.0  # surveys lie much further from zero
 
 
@@ -68,24 +69,21 @@ def _to_tile_frame(cloud: TiledCloud, tile: int, boxes: Floats) -> Floats:
     return local
 
 
-def load_examples(clouds: Iterable[CloudLabels], empty_share: float, rng: np.random.Generator) -> list[Example]:
-    """Every tile that holds an object, and `empty_share` of the labelled ones that hold none."""
-    examples: list[Example] = []
-    spare: list[Example] = []  # for when every labelled tile is empty, and the sample takes none
+def load_examples(clouds: Sequence[CloudLabels], rng: np.random.Generator) -> list[Example]:
+    """Every tile that holds an object, and the labelled ones that hold none, or a sample if they are many."""
+    empty_share = _MAX_EMPTY_TILES / max(sum(int(known.labelled.sum()) for known in clouds), 1)
+    examples = []
     for known in clouds:
-        cloud, objects, tiling = known.cloud, known.objects, known.cloud.tiling
-        populated = np.zeros(len(cloud), bool)
-        populated[within(objects.boxes[~objects.ignore], tiling.size / 2, cloud.origins)[1]] = True
-        # A labelled tile's objects also show in its neighbours, where they would only be repeats.
-        covered = np.zeros(len(objects), bool)
-        covered[within(cloud.origins[known.labelled], tiling.size / 2, objects.boxes)[1]] = True
-        partial = np.zeros(len(cloud), bool)
-        partial[within(objects.boxes[~covered & ~objects.ignore], tiling.size / 2, cloud.origins)[1]] = True
-        sampled = rng.random(len(cloud)) < empty_share
-        if not examples and not spare and known.labelled.any():
-            spare = _examples(known, np.flatnonzero(known.labelled)[:1])
-        examples += _examples(known, np.flatnonzero(partial | (known.labelled & (populated | sampled))))
-    return examples or spare
+        cloud, objects, reach = known.cloud, known.objects, known.cloud.tiling.size / 2
+        wanted = known.labelled & (rng.random(len(cloud)) < empty_share)
+        holding = within(objects.boxes[~objects.ignore], reach, cloud.origins)[1]
+        wanted[holding] = known.labelled[holding]
+        # An unlabelled tile is of use only for an object that no labelled tile shows.
+        elsewhere = ~objects.ignore
+        elsewhere[within(cloud.origins[known.labelled], reach, objects.boxes)[1]] = False
+        wanted[within(objects.boxes[elsewhere], reach, cloud.origins)[1]] = True
+        examples += _examples(known, np.flatnonzero(wanted))
+    return examples
 
 
 def _examples(known: CloudLabels, tiles: Ints) -> list[Example]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from nextlabel.evaluation.average_precision import average_precision
 from nextlabel.evaluation.score import Score
@@ -14,19 +15,27 @@ from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.geometry.boxes import Objects, footprint_overlap
 from nextlabel.geometry.detections import Detections, merge_detections
 from nextlabel.geometry.matching import within
-from nextlabel.models.box_coding import decode
+from nextlabel.models.box_coding import MIRROR_SIGNS, decode
 from nextlabel.models.inputs import batch_points, levelled_points, to_cloud_frame
-from nextlabel.models.voxelnet import VoxelNet
+from nextlabel.models.voxelnet import Maps, VoxelNet
 
 _CELLS_PER_BATCH = 32 * 32 * 32
 _MIN_PROBABILITY = 0.15
+
+
+def _both_ways(network: VoxelNet, points: Tensor, tile_of_point: Tensor, tiles: int) -> Maps:
+    """The mean over each tile and its mirror image. A false alarm seldom shows in both."""
+    plain: Maps = network(points, tile_of_point, tiles)
+    mirrored: Maps = network(points * points.new_tensor([1, -1, 1, 1]), tile_of_point, tiles)
+    boxes = mirrored.boxes.flip(1) * points.new_tensor(MIRROR_SIGNS)
+    return Maps((plain.logits + mirrored.logits.flip(1)) / 2, (plain.boxes + boxes) / 2, plain.features)
 
 
 @torch.inference_mode()
 def _run(network: VoxelNet, cloud: TiledCloud, tiles: Ints) -> tuple[Detections, Floats, Floats]:
     """Detections before merging, how far to trust each, and the tiles' embeddings."""
     config = network.config
-    maps = network(*batch_points(list(levelled_points(cloud, tiles)), network.head.weight.device))
+    maps = _both_ways(network, *batch_points(list(levelled_points(cloud, tiles)), network.head.weight.device))
     probabilities = maps.logits.permute(0, 3, 1, 2).contiguous().softmax(dim=1)
     objectness = 1 - probabilities[:, -1]
     peaks = objectness == torch.nn.functional.max_pool2d(objectness, 3, stride=1, padding=1)

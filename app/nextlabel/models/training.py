@@ -1,6 +1,6 @@
 """Training the detector from scratch. One rule serves the service and every simulated strategy."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from nextlabel.models.loss import detection_loss
 from nextlabel.models.voxelnet import VoxelNet
 
 _TILES_PER_STEP = 16
-_EMPTY_SHARE = 0.1
+_EMPTY_ODDS = 0.1
 _LEARNING_RATE = 0.005
 _WEIGHT_DECAY = 0.05
 _AVERAGED_SHARE = 0.15
@@ -38,11 +38,11 @@ class TrainingOptions:
 
 
 def train_detector(
-    clouds: Iterable[CloudLabels], tiling: Tiling, options: TrainingOptions, report: Callable[[float], None]
+    clouds: Sequence[CloudLabels], tiling: Tiling, options: TrainingOptions, report: Callable[[float], None]
 ) -> VoxelNet:
     """`report` is called with the share of the work that is done."""
     rng = np.random.default_rng(options.seed)
-    examples = load_examples(clouds, _EMPTY_SHARE, rng)
+    examples = load_examples(clouds, rng)
     if not examples:
         raise Conflict("There is nothing to train on: no tile of the pool is labelled.")
     inside = [each.objects[tiling.holds(each.objects.boxes) & ~each.objects.ignore] for each in examples]
@@ -54,7 +54,7 @@ def train_detector(
     device = best_device()
     network = VoxelNet(config).to(device)
     augment = Augmenter(config, examples, rng)
-    order = rng.choice(len(examples), (steps, _TILES_PER_STEP), p=_sampling_odds(inside, config.classes))
+    order = rng.choice(len(examples), (steps, _TILES_PER_STEP), p=sampling_odds(inside, config.classes))
 
     optimiser = torch.optim.AdamW(
         [
@@ -92,10 +92,14 @@ def _rate(done: float) -> float:
     return min(0.05 + done / 0.08, 1) * (1 - 0.9 * falling)
 
 
-def _sampling_odds(inside: Sequence[Objects], classes: int) -> Floats:
-    """Weighted sampling: a tile comes up more often the rarer its rarest class is."""
+def sampling_odds(inside: Sequence[Objects], classes: int) -> Floats:
+    """Weighted sampling: a tile comes up more often the rarer its rarest class is.
+
+    Nine in ten empty tiles are left out of any pass over the data. Dropping the same ones for good, as the
+    paper does, wastes paid background and overfits long runs.
+    """
     present = np.array([np.bincount(objects.classes, minlength=classes) > 0 for objects in inside])
     tiles_with_class = np.maximum(present.sum(axis=0), 1)
     rarity = (tiles_with_class.max() / tiles_with_class) ** 0.25
-    odds = np.maximum((present * rarity).max(axis=1), 1)
+    odds = np.maximum((present * rarity).max(axis=1), _EMPTY_ODDS)
     return np.asarray(odds / odds.sum())
