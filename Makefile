@@ -3,7 +3,7 @@ BIN := .venv/bin
 # scikit-learn-extra, which K-Medoids is checked against, needs NumPy 1.
 REFERENCE := .venv-reference
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test test-all lint lock
 
 install: .venv/installed
 
@@ -11,7 +11,12 @@ demo: install
 	@$(BIN)/nextlabel demo $(if $(DATA),"$(DATA)")
 
 test: install $(REFERENCE)/installed
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not slow"
+
+# Also the load and fuzz tests, and the service on PostgreSQL, Redis and S3. See docs/contributing.md.
+test-all: test
+	$(BIN)/pytest -m slow
+	$(BIN)/pytest tests/service --production
 
 lint: install
 	$(BIN)/ruff check .

@@ -15,6 +15,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--production", action="store_true", help="Run the service on PostgreSQL, Redis and S3.")
+
+
 def required(path):
     """Missing material skips a test, except in CI."""
     if not path.exists():
@@ -37,8 +41,13 @@ def drives(tmp_path_factory):
     return write_drives(tmp_path_factory.mktemp("data") / "drives")
 
 
-def nextlabel(*arguments, fails=False):
-    run = subprocess.run([sys.executable, "-m", "nextlabel.cli", *map(str, arguments)], capture_output=True, text=True)
+def nextlabel(*arguments, fails=False, env=None):
+    run = subprocess.run(
+        [sys.executable, "-m", "nextlabel.cli", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        env=os.environ | (env or {}),
+    )
     assert bool(run.returncode) == fails, run.stderr
     assert "Traceback" not in run.stderr
     return run.stderr if fails else run.stdout

@@ -11,7 +11,7 @@ from kombu.transport.sqlalchemy import Transport as SqlTransport
 from nextlabel.settings import Settings
 
 RUN_JOB = "nextlabel.run_job"
-LIGHT, HEAVY = QUEUES = ("light", "heavy")
+CPU, GPU = QUEUES = ("cpu", "gpu")  # the second trains and scores, on a GPU where there is one
 
 logger = logging.getLogger(__name__)
 # Not a transport option, because this transport hands its options on to SQLAlchemy, which refuses this one.
@@ -29,7 +29,19 @@ class Broker:
             worker_prefetch_multiplier=1,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
         )
+        if settings.broker_url.startswith("redis"):
+            # By default a sender waits for ever for a Redis that is down, and its request with it.
+            self.celery.conf.broker_transport_options = {
+                "max_retries": 0,
+                "socket_connect_timeout": 2,
+                "socket_timeout": 5,
+            }
+
+    def check(self) -> None:
+        with self.celery.connection_for_write() as connection:
+            connection.default_channel.queue_declare(CPU)  # type: ignore[attr-defined]
 
     def prepare(self) -> None:
         """Create the embedded broker's tables and queues, before several processes race to."""

@@ -1,6 +1,7 @@
 """Settings, from `NEXTLABEL_*` environment variables."""
 
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -18,6 +19,11 @@ class Settings(BaseSettings):
     weights_dir: Path | None = None
     max_upload_bytes: int = Field(64 * 2**30, gt=0)
     max_json_bytes: int = Field(8 * 2**20, gt=0)
+    max_label_file_bytes: int = Field(256 * 2**20, gt=0)
+    cache_bytes: int = Field(20 * 2**30, gt=0)
+    models_kept: int = Field(3, ge=2)  # the previous version may still be in use as the next appears
+    allow_private_webhooks: bool = False
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
     job_lease_seconds: float = Field(20, gt=0)
 
     def prepared_dir(self) -> Path:

@@ -4,7 +4,13 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.util import CommandError
 from sqlalchemy import Connection, Engine
+
+from nextlabel.db.engine import for_writing
+from nextlabel.errors import Conflict
+
+_LOCK = 0x6E6578746C  # any number that is ours
 
 
 def alembic_config(connection: Connection) -> Config:
@@ -13,7 +19,21 @@ def alembic_config(connection: Connection) -> Config:
     return config
 
 
-def migrate(engine: Engine) -> None:
-    """Bring the database up to date, in one transaction."""
-    with engine.execution_options(writer=True).begin() as connection:
-        command.upgrade(alembic_config(connection), "head")
+def upgrade(connection: Connection, revision: str) -> None:
+    try:
+        command.upgrade(alembic_config(connection), revision)
+    except CommandError as error:
+        raise Conflict(f"The data is from a later release of nextlabel ({error}).") from error
+
+
+def migrate(engine: Engine, revision: str = "head") -> None:
+    """In one transaction, which other processes that are starting wait for."""
+    with for_writing(engine).connect() as connection:
+        if engine.dialect.name == "sqlite":
+            # SQLite alters a table by dropping and rebuilding it, which would cascade to its children.
+            connection.connection.cursor().execute("PRAGMA foreign_keys=OFF")
+            connection.detach()
+        with connection.begin():
+            if engine.dialect.name == "postgresql":
+                connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_LOCK})")
+            upgrade(connection, revision)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import Connection
 
-from nextlabel.db.engine import open_engine
+from nextlabel.db.engine import for_writing, open_engine
 from nextlabel.db.tables import Base, UtcDateTime
 from nextlabel.settings import Settings
 
@@ -24,5 +24,5 @@ def _run(connection: Connection) -> None:
 if given := context.config.attributes.get("connection"):
     _run(given)
 else:
-    with open_engine(Settings()).execution_options(writer=True).begin() as opened:
+    with for_writing(open_engine(Settings())).begin() as opened:
         _run(opened)

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from nextlabel.errors import InvalidInput
 from nextlabel.formats.boxes_csv import COLUMNS, box_rows, read_boxes
+from nextlabel.formats.names import Names
 from nextlabel.formats.tables import csv_text
 from nextlabel.geometry.boxes import Objects
 from nextlabel.geometry.units import Units
@@ -18,7 +19,7 @@ ROW = "007,car,607705.865,-2.5,1.125,4,1.8,1.5,0.3,1\n"
 def read(tmp_path, content, clouds=("007", "other"), classes=("van", "car")):
     path = tmp_path / "boxes.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_boxes(path, clouds, classes)
+    return read_boxes(path, clouds, Names("class", classes))
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,15 @@ def test_a_truncated_file_is_refused_by_name(tmp_path, suffix, kept):
         list(LasFile(path).chunks())
 
 
+def test_a_header_past_the_point_limit_is_refused_unread(tmp_path):
+    write_las(tmp_path / "huge.las", random_points(0))
+    content = bytearray((tmp_path / "huge.las").read_bytes())
+    content[107:111] = (3 * 10**9).to_bytes(4, "little")
+    (tmp_path / "huge.las").write_bytes(content)
+    with pytest.raises(InvalidInput, match="limit is 2,000,000,000"):
+        LasFile(tmp_path / "huge.las")
+
+
 def test_pcd_output_reads_back_with_another_library():
     points = random_points(0, 50, 0.0).astype(np.float32)
     read = PointCloud.from_fileobj(io.BytesIO(pcd_bytes(points)))

@@ -1,13 +1,15 @@
 import json
+import zipfile
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from nextlabel.errors import InvalidInput
+from nextlabel.errors import InvalidInput, TooLarge
 from nextlabel.formats.drive import DriveIndex, open_footage
 from nextlabel.formats.footage import Shot, sampled
 from nextlabel.formats.labels_csv import read_labels
+from nextlabel.formats.names import Names
 from tests.footage import decoded, encoded, picture, pictures, write_video, write_zip
 
 PNG = encoded(picture("bars"))
@@ -111,6 +113,20 @@ def test_a_zip_with_nothing_readable_is_refused(tmp_path, members, message):
         read(write_zip(tmp_path / "d.zip", members))
 
 
+def test_a_zip_that_unpacks_to_far_more_than_its_size_is_refused_unread(tmp_path):
+    with zipfile.ZipFile(tmp_path / "d.zip", "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in ("a.png", "b.png", "c.png"):
+            archive.writestr(name, bytes(100 * 2**20))
+    with pytest.raises(TooLarge, match="100 times its size"):
+        open_footage(tmp_path / "d.zip")
+
+
+def test_an_image_past_the_pixel_limit_is_refused_undecoded(tmp_path):
+    Image.new("1", (9000, 9000)).save(tmp_path / "huge.png")
+    with pytest.raises(TooLarge, match="80,000,000 pixels"):
+        read(tmp_path / "huge.png")
+
+
 def test_sixteen_bit_images_keep_their_contrast(tmp_path):
     (tmp_path / "deep.png").write_bytes(encoded(np.array([[0, 16384, 65535]], np.uint16)))
     footage, index = read(tmp_path / "deep.png")
@@ -136,10 +152,10 @@ def test_public_images_and_videos_give_their_size_frames_and_orientation(shared)
         ("a,-1,x", "whole number"),
         ("a,1.5,x", "whole number"),
         ('a,"1,000",x', "thousands"),
-        ("a,0,y", "already labelled 'x'"),
+        ("a,0,y", "another label"),
     ],
 )
 def test_frame_labels_that_cannot_be_right_are_refused(tmp_path, row, message):
     (tmp_path / "labels.csv").write_text(f"drive,frame,label\na,0,x\n{row}\n")
     with pytest.raises(InvalidInput, match=f"line 3: .*{message}"):
-        read_labels(tmp_path / "labels.csv", ["a"], ["x", "y"])
+        read_labels(tmp_path / "labels.csv", ["a"], Names("class", ["x", "y"]))

@@ -3,14 +3,16 @@
 import csv
 import io
 import time
+import uuid
+from contextlib import nullcontext
 
 import httpx
 import numpy as np
 import pytest
 
-from nextlabel.simulation.local_service import local_service
 from nextlabel.simulation.synthetic import write_las
 from tests.footage import CLASSES
+from tests.service.stacks import Deployment, production_servers
 
 CORNER = np.array([607_689.6, 5_503_296.0, 1200.0])  # on the default grid
 
@@ -29,9 +31,13 @@ def car(x=0.0, y=0.0, **changes):
 
 class Api:
     def __init__(self, url, token):
-        self.url = url
+        self.url, self.token = url, token
         self.http = httpx.Client(
-            base_url=f"{url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=60, trust_env=False
+            base_url=f"{url}/api/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=120,
+            trust_env=False,
+            verify=False,
         )
 
     def call(self, method, path, **options):
@@ -59,8 +65,12 @@ class Api:
         assert job["status"] == "succeeded", job["error"]
         return job
 
-    def colleague(self):
-        return Api(self.url, self.post("/tokens", name="colleague")["token"])
+    def user(self):
+        """A new user's view of the API."""
+        user = self.post("/users", name=f"user-{uuid.uuid4().hex[:8]}")
+        theirs = Api(self.url, self.post("/tokens", name="test", user_id=user["id"])["token"])
+        theirs.name, theirs.user_id = user["name"], user["id"]
+        return theirs
 
     def project(self, **settings):
         defaults = {"name": "test", "kind": "point_cloud", "classes": ["car", "van"], "training": {"steps": 2}}
@@ -94,25 +104,57 @@ class Project:
     def open_round(self, size=1000, **request):
         return self.api.post(f"{self.path}/rounds", selection_id=self.select(size=size, **request)["id"])
 
-    def claim(self, api=None):
-        return (api or self.api).post(f"{self.path}/tasks/next")
+    def member(self, role="annotator"):
+        member = self.api.user()
+        self.api.post(f"{self.path}/members", user=member.name, role=role)
+        return member
 
-    def submit(self, task, *boxes):
-        return self.api.post(f"/tasks/{task['id']}/submit", boxes=boxes)
+    def change(self, **settings):
+        return self.api.call("PATCH", self.path, json=settings)
+
+    def claim(self, by=None, **query):
+        return (by or self.api).call("POST", f"{self.path}/tasks/next", params=query)
+
+    def submit(self, task, *boxes, by=None):
+        return (by or self.api).post(f"/tasks/{task['id']}/submit", boxes=boxes)
+
+    def spent(self):
+        return self.get("/reports/cost")["spent"]
 
     def export(self, **query):
         return list(csv.DictReader(io.StringIO(self.api.http.get(f"{self.path}/export", params=query).text)))
 
 
 @pytest.fixture(scope="session")
-def data_dir(tmp_path_factory):
-    return tmp_path_factory.mktemp("service") / "data"
+def servers(request):
+    """PostgreSQL, Redis and S3 with --production. Otherwise None, and services run on what they embed."""
+    with production_servers() if request.config.getoption("production") else nullcontext() as started:
+        yield started
+
+
+@pytest.fixture
+def deployment(servers, tmp_path):
+    """An empty database, broker and storage, for a test that runs a service of its own."""
+    return Deployment(servers, tmp_path / "data")
 
 
 @pytest.fixture(scope="session")
-def api(data_dir):
-    with local_service(data_dir, {"NEXTLABEL_MAX_UPLOAD_BYTES": str(20 * 2**20)}) as service:
+def shared_deployment(servers, tmp_path_factory):
+    return Deployment(servers, tmp_path_factory.mktemp("service") / "data")
+
+
+@pytest.fixture(scope="session")
+def api(shared_deployment):
+    with shared_deployment.serve(
+        NEXTLABEL_ALLOW_PRIVATE_WEBHOOKS="true", NEXTLABEL_MAX_LABEL_FILE_BYTES="500000"
+    ) as service:
         yield Api(service.url, service.token)
+
+
+@pytest.fixture
+def stored(shared_deployment):
+    """Lists a project's files."""
+    return lambda project, under="": shared_deployment.files(f"projects/{project.id}/{under}")
 
 
 @pytest.fixture(scope="session")
@@ -163,3 +205,19 @@ def device_model(api, trained_frames, tmp_path_factory):
     path = tmp_path_factory.mktemp("device") / "model.onnx"
     path.write_bytes(api.http.get(f"{trained_frames.path}/model.onnx").content)
     return path
+
+
+@pytest.fixture
+def tasks(project):
+    """All three, claimed, from west to east. Their origins are 9.6 m apart."""
+    project.open_round()
+    return sorted((project.claim(another=True)["task"] for _ in range(3)), key=lambda task: task["tile"]["origin"])
+
+
+@pytest.fixture(scope="session")
+def schema(api):
+    return api.http.get(f"{api.url}/openapi.json").json()
+
+
+def operations(schema):
+    return [(method, path, each) for path, methods in schema["paths"].items() for method, each in methods.items()]

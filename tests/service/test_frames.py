@@ -6,9 +6,8 @@ from PIL import Image
 
 from nextlabel.selection import STRATEGIES
 from nextlabel.selection.registry import scenarios_of
-from nextlabel.simulation.local_service import local_service
 from tests.footage import CLASSES, decoded, encoded, label_of, picture, pictures, write_video, write_zip
-from tests.service.conftest import Api
+from tests.service.conftest import Api, until
 
 
 @pytest.fixture
@@ -73,7 +72,7 @@ def test_every_strategy_keeps_to_its_scenarios_drives(api, trained_frames, strat
             assert "only once" in api.refused(422, "POST", f"{trained_frames.path}/selections", json=request)
 
 
-def test_rounds_take_the_drives_in_turn_with_suggested_classes(api, frame_project, drives):
+def test_rounds_take_the_drives_in_turn_with_suggested_classes(api, frame_project, drives, stored):
     project = frame_project()
     for version, drive in ((2, "one"), (3, "two")):
         api.post(f"{project.path}/rounds", selection_id=project.select(scenario="stream_batch", fraction=0.1)["id"])
@@ -91,13 +90,16 @@ def test_rounds_take_the_drives_in_turn_with_suggested_classes(api, frame_projec
     assert project.get("/reports/cost")["spent"] == {"items": 10, "boxes": 0, "cost": 1.2}
     assert [row["label"] for row in project.export()] == [label_of(int(row["frame"])) for row in project.export()]
 
+    api.succeeded(api.post(f"{project.path}/models")["job_id"])
+    assert len(project.all("/models")) == 4
+    until(lambda: len(stored(project, "onnx")) == len(stored(project, "weights")) == 3)  # the first is pruned
     later = project.add(drives / "drives/final.mp4")
     api.succeeded(project.all("/jobs", kind="score")[-1]["id"])
     assert len(project.select(strategy="vaal", scenario="pool_stream", source_id=later, size=999)["items"]) == 94
 
 
-def test_with_no_weights_the_job_says_how_to_get_them(tmp_path, drives):
-    with local_service(tmp_path / "data", {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}) as service:
+def test_with_no_weights_the_job_says_how_to_get_them(deployment, tmp_path, drives):
+    with deployment.serve(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path / "hub")) as service:
         api = Api(service.url, service.token)
         project = api.project(kind="image", classes=CLASSES)
         project.add(drives / "drives/first.mp4")

@@ -6,17 +6,13 @@ import pyproj
 import pytest
 from pypcd4 import PointCloud
 
-from tests.service.conftest import CORNER, car
+from tests.service.conftest import CORNER, car, until
 
 HEADER = "cloud,label,x,y,z,length,width,height,yaw,ignore\n"
 
 
 def row(cloud="flat", label="car", x=5.0):
     return f"{cloud},{label},{CORNER[0] + x},{CORNER[1] + 5},1200.8,4.0,1.8,1.6,0.3,0\n"
-
-
-def stored_files(data_dir, project):
-    return [path for path in (data_dir / f"storage/projects/{project.id}").rglob("*") if path.is_file()]
 
 
 def test_tiles_have_exact_origins_and_their_points_download(api, flat_cloud):
@@ -37,7 +33,7 @@ def test_tiles_have_exact_origins_and_their_points_download(api, flat_cloud):
 
 
 @pytest.mark.parametrize(("damage", "cause"), [(lambda data: data[:-400], "truncated"), (lambda data: b"hello", "LAS")])
-def test_a_bad_cloud_fails_its_job_and_leaves_nothing(api, flat_cloud, data_dir, damage, cause):
+def test_a_bad_cloud_fails_its_job_and_leaves_nothing(api, flat_cloud, stored, damage, cause):
     project, file = api.project(), flat_cloud(3)
     job = api.finished(project.send("/sources", "flat.laz", damage(file.read_bytes()))["job_id"])
     assert job["status"] == "failed"
@@ -45,7 +41,7 @@ def test_a_bad_cloud_fails_its_job_and_leaves_nothing(api, flat_cloud, data_dir,
     assert cause in job["error"]
     assert project.all("/sources") == project.all("/tiles") == []
     project.add(file)  # its name is free again
-    assert len(stored_files(data_dir, project)) == 3  # the upload, its points and their index
+    until(lambda: len(stored(project)) == 3)  # the upload, its points and their index
 
 
 @pytest.mark.parametrize(
@@ -57,10 +53,10 @@ def test_a_bad_cloud_fails_its_job_and_leaves_nothing(api, flat_cloud, data_dir,
         ("flat.las", b"x", {}, 409, "already has a source called 'flat'"),
     ],
 )
-def test_uploads_that_cannot_work_are_refused_at_once(api, project, data_dir, name, content, form, status, message):
-    before = stored_files(data_dir, project)
+def test_uploads_that_cannot_work_are_refused_at_once(api, project, stored, name, content, form, status, message):
+    before = stored(project)
     assert message in api.refused(status, "POST", f"{project.path}/sources", files={"file": (name, content)}, data=form)
-    assert stored_files(data_dir, project) == before
+    assert stored(project) == before
 
 
 def test_a_file_name_is_only_a_name(api, flat_cloud):
@@ -107,11 +103,12 @@ def test_an_import_covers_the_sources_it_names_and_trains_on_them(api, project, 
 def test_a_partial_import_leaves_tiles_on_offer_and_shows_its_boxes_in_them(project):
     project.import_labels(HEADER + row(x=14.4), covers="none")
     assert project.open_round(strategy="random")["tasks"]["pending"] == 3
-    assert sum(len(project.claim()["task"]["existing"]) for _ in range(3)) == 3
+    assert sum(len(project.claim(another=True)["task"]["existing"]) for _ in range(3)) == 3
 
 
 @pytest.mark.parametrize(
-    ("bad", "cause"), [(row(label="boat"), "line 3: unknown class 'boat'"), (row("lost"), "'lost'")]
+    ("bad", "cause"),
+    [(row(label="boat"), "line 3: unknown class 'boat'"), (row("lost"), "'lost'"), (row(label="a\0b"), r"a\x00b")],
 )
 def test_one_bad_row_fails_the_whole_import(project, bad, cause):
     job = project.import_labels(HEADER + row() + bad)
@@ -119,6 +116,12 @@ def test_one_bad_row_fails_the_whole_import(project, bad, cause):
     assert cause in job["error"]
     assert project.export() == []
     assert not project.all("/sources")[0]["fully_labelled"]
+
+
+def test_a_label_file_past_the_limit_is_refused_at_once(api, project):
+    assert "500,000 bytes" in api.refused(
+        413, "POST", f"{project.path}/labels", files={"file": ("a.csv", bytes(500_001))}
+    )
 
 
 def test_a_source_can_be_moved_or_deleted_until_it_has_tasks(api, project, flat_cloud):

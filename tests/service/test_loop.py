@@ -83,7 +83,7 @@ def test_a_later_source_is_scored_and_its_tasks_come_with_good_prelabels(api, tr
     source = trained.add(dataset.clouds[3].path)
     api.succeeded(trained.all("/jobs", kind="score")[-1]["id"])
     round_ = trained.open_round(strategy="entropy")
-    tasks = [trained.claim()["task"] for _ in range(round_["tasks"]["pending"])]
+    tasks = [trained.claim(another=True)["task"] for _ in range(round_["tasks"]["pending"])]
     api.post(f"/rounds/{round_['id']}/cancel")
     api.call("DELETE", f"/sources/{source}")
     found = [

@@ -8,7 +8,14 @@ def test_a_project_has_defaults_and_no_model(api):
     assert api.get(f"/projects/{project['id']}") == project
     assert (project["classes"], project["model_version"]) == (["car"], None)
     assert project["tiling"] == {"size": 12.8, "overlap": 3.2}
-    assert project["cost"] == {"per_item": 0.12, "per_box": 0.04, "currency": "units"}
+    assert project["cost"] == {
+        "per_item": 0.12,
+        "per_box": 0.04,
+        "per_review": 0.04,
+        "per_rework": 0.06,
+        "double_factor": 1,
+        "currency": "units",
+    }
 
 
 def test_tiles_follow_declared_class_sizes(api):
@@ -37,7 +44,7 @@ def test_bad_settings_are_named(api, change, message):
 def test_a_change_leaves_other_settings_alone(api):
     project = api.project(cost={"per_item": 1, "currency": "EUR"}, stop={"rounds": 2, "cost": 9})
     changed = api.call("PATCH", project.path, json={"cost": {"per_box": 2}, "stop": {"rounds": None}})
-    assert changed["cost"] == {"per_item": 1, "per_box": 2, "currency": "EUR"}
+    assert changed["cost"].items() >= {"per_item": 1, "per_box": 2, "currency": "EUR"}.items()
     assert changed["stop"] == {"score": None, "rounds": None, "cost": 9}
 
 
@@ -51,10 +58,10 @@ def test_cursors_visit_everything_once(api, flat_cloud):
     api.refused(422, "GET", f"{project.path}/tiles?cursor=nonsense")
 
 
-def test_deleting_paid_work_must_be_asked_for_and_then_removes_the_files(api, project, data_dir):
+def test_deleting_paid_work_must_be_asked_for_and_then_removes_the_files(api, project, stored):
     project.open_round()
     project.submit(project.claim()["task"], car())
     assert "1 submitted" in api.refused(409, "DELETE", project.path)
     api.call("DELETE", project.path, params={"discard_labels": True})
     api.refused(404, "GET", project.path)
-    assert not (data_dir / f"storage/projects/{project.id}").exists()
+    assert stored(project) == []

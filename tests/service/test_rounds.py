@@ -73,7 +73,9 @@ def test_ending_a_round_early_keeps_its_work_and_frees_the_rest(api, project, ac
     ended = api.post(f"/rounds/{round_['id']}/{action}")
     assert (ended["status"], ended["job_id"] is not None, ended["tasks"]["cancelled"]) == (status, retrains, 2)
     assert api.post(f"/rounds/{round_['id']}/{action}") == ended
-    assert "cancelled" in api.refused(409, "POST", f"/tasks/{unfinished['id']}/submit", json={"boxes": []})
+    assert "cancelled. Your work has been kept" in api.refused(
+        409, "POST", f"/tasks/{unfinished['id']}/submit", json={"boxes": []}
+    )
     assert len(project.export()) == 1
     assert project.open_round(strategy="random")["tasks"]["pending"] == 2
 

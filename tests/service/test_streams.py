@@ -10,7 +10,6 @@ from PIL import Image
 
 from nextlabel.client import Client
 from nextlabel.edge import Picker, Spool, Uploader
-from nextlabel.simulation.local_service import local_service
 from tests.conftest import ROOT, nextlabel, table
 from tests.footage import CLASSES, encoded, pictures
 from tests.service.conftest import Api, Project
@@ -42,7 +41,7 @@ def test_a_live_stream_keeps_what_the_device_picker_keeps(api, trained_frames, d
         assert [reply for reply in replies if reply["decision"] != "drop"] == closed["kept"]
 
 
-def test_kept_frames_form_a_priced_selection_that_opens_as_a_round(api, data_dir):
+def test_kept_frames_form_a_priced_selection_that_opens_as_a_round(api, stored):
     project = api.project(kind="image", classes=CLASSES)
     request = {"name": "live", "strategy": "random", "scenario": "stream_batch", "size": 3}
     stream = api.post(f"{project.path}/streams", **request)
@@ -50,14 +49,14 @@ def test_kept_frames_form_a_priced_selection_that_opens_as_a_round(api, data_dir
     for number in range(30):
         assert push(api, stream, number) == push(api, stream, number)
     assert api.get(f"/streams/{stream['id']}")["frames_seen"] == 30
-    assert len(list((data_dir / f"storage/projects/{project.id}/streams/{stream['id']}").iterdir())) == 3
+    assert len(stored(project, "streams")) == 3
 
     closed = api.post(f"/streams/{stream['id']}/close")
     assert api.post(f"/streams/{stream['id']}/close") == closed
     assert closed["selection"]["cost_estimate"]["cost"] == 0.36
     api.post(f"{project.path}/rounds", selection_id=closed["selection"]["id"])
     for kept in closed["kept"]:
-        frame = project.claim()["task"]["frame"]
+        frame = project.claim(another=True)["task"]["frame"]
         assert (frame["source_name"], frame["frame"], frame["time"]) == ("live", kept["frame"], kept["time"])
         served = Image.open(io.BytesIO(api.http.get(api.url + frame["image_url"]).content))
         np.testing.assert_array_equal(served, FRAMES[kept["frame"]])
@@ -85,16 +84,16 @@ def test_bad_streams_and_pushes_are_explained(api):
     assert "stream called 'b'" in api.refused(409, "POST", f"{project.path}/sources", files={"file": ("b.png", b"x")})
 
 
-def test_killing_the_server_mid_stream_changes_no_decision(tmp_path):
+def test_killing_the_server_mid_stream_changes_no_decision(deployment):
     request = {"strategy": "random", "fraction": 0.25}
-    with local_service(tmp_path) as service:
+    with deployment.serve() as service:
         api = Api(service.url, service.token)
         project = api.project(kind="image", classes=CLASSES)
         whole, cut = (api.post(f"{project.path}/streams", name=name, **request) for name in ("whole", "cut"))
         expected = [push(api, whole, number) for number in range(40)]
         replies = [push(api, cut, number) for number in range(20)]
         psutil.Process(service.process.pid).kill()
-    with local_service(tmp_path) as service:
+    with deployment.serve() as service:
         api = Api(service.url, service.token)
         assert replies + [push(api, cut, number) for number in range(20, 40)] == expected
         api.post(f"/streams/{cut['id']}/close")
@@ -104,7 +103,8 @@ def test_killing_the_server_mid_stream_changes_no_decision(tmp_path):
 
 
 def test_pick_keeps_its_picks_through_a_lost_connection_and_uploads_them_later(api, device_model, drives, tmp_path):
-    project, token = api.project(kind="image", classes=CLASSES), api.post("/tokens", name="van")["token"]
+    project = api.project(kind="image", classes=CLASSES)
+    token = api.post("/tokens", name="van", project_id=project.id, device=True)["token"]
     command = ["pick", drives / "drives/one.mp4", "--model", device_model, "--fraction", 0.1, "--out", tmp_path]
     upload = ["--project", project.id, "--token", token, "--patience", 0.5, "--server"]
     with socket.socket() as deaf:
@@ -134,6 +134,7 @@ def test_an_uploader_sends_only_what_the_service_lacks(api, device_model, tmp_pa
         assert len(uploader.finish(spool).selection.items) == 5
 
 
+@pytest.mark.skipif("config.getoption('production')", reason="it never meets the servers")
 def test_the_device_package_picks_without_torch_or_the_server(device_model, drives, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python"]

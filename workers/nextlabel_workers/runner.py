@@ -8,7 +8,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 
-from nextlabel.errors import NextlabelError, NotYet
+from nextlabel.errors import NextlabelError, NotYet, is_disk_full
+from nextlabel.logs import configure_logging, context
 from nextlabel.processes import CONTEXT, start_child
 from nextlabel.schemas.jobs import JobKind
 from nextlabel.services import jobs
@@ -16,10 +17,11 @@ from nextlabel.services.backend import Backend
 from nextlabel.settings import Settings
 
 Report = Callable[[float, str], None]
-# By name, so that a light worker never loads torch.
+# By name, so that a `cpu` worker never loads torch.
 _MODULES = {
     JobKind.INGEST: "nextlabel_workers.ingest",
     JobKind.IMPORT: "nextlabel_workers.import_labels",
+    JobKind.DELIVER: "nextlabel_workers.deliver",
     JobKind.TRAIN: "nextlabel_workers.train",
     JobKind.SCORE: "nextlabel_workers.score",
 }
@@ -37,7 +39,7 @@ class _Progress:
 @dataclass(frozen=True)
 class _Ended:
     error: str | None = None
-    try_later: bool = False
+    try_after: float | None = None
 
 
 class Runner:
@@ -73,9 +75,13 @@ class Runner:
         except BaseException:
             self._child.kill()
             raise
+        logger.info(ended.error or "The job succeeded.", extra={"facts": {"job_id": job_id, "kind": attempt.kind}})
         if ended.error:
             with self._backend.write() as session:
-                (jobs.put_back if ended.try_later else jobs.fail)(session, attempt, ended.error)
+                if ended.try_after is None:
+                    jobs.fail(session, attempt, ended.error)
+                else:
+                    jobs.put_back(session, attempt, ended.error, ended.try_after)
             with self._backend.read() as session:
                 if not jobs.has_succeeded(session, attempt):
                     jobs.discard_files(session, attempt)
@@ -107,6 +113,7 @@ class Runner:
 
 
 def _serve_jobs(settings: Settings, kinds: Sequence[JobKind], pipe: Connection) -> None:
+    configure_logging(settings.log_level)
     backend = Backend(settings)
     for kind in kinds:
         importlib.import_module(_MODULES[kind])
@@ -123,12 +130,13 @@ def _serve_jobs(settings: Settings, kinds: Sequence[JobKind], pipe: Connection) 
             attempt: jobs.Attempt = pipe.recv()
         except EOFError:
             return
+        context.set({"job_id": attempt.job_id})
         try:
             importlib.import_module(_MODULES[attempt.kind]).run(backend, attempt, report)
             pipe.send(_Ended())
         except NextlabelError as error:
-            pipe.send(_Ended(str(error), try_later=isinstance(error, NotYet)))
+            pipe.send(_Ended(str(error), error.seconds if isinstance(error, NotYet) else None))
         except Exception as error:
             logger.exception("Job %d failed.", attempt.job_id)
             cause = error.strerror if isinstance(error, OSError) else str(error).partition("\n")[0]
-            pipe.send(_Ended(f"{type(error).__name__}: {cause}"))
+            pipe.send(_Ended("The disk is full." if is_disk_full(error) else f"{type(error).__name__}: {cause}"))

@@ -16,6 +16,7 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
         project = get(session, Project, attempt.project_id)
         model = model_versions.current_model(session, project.id)
     assert model is not None
+    assert model.weights_key is not None
     learner = learner_for(backend, project)
     learner.load(model.weights_key)
     scored = score_sources(backend, attempt, learner, model, lambda done: report(done, "Scoring new sources"))

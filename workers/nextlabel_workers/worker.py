@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from celery.exceptions import SecurityWarning
+from celery.signals import setup_logging
 
 from nextlabel.broker import RUN_JOB
+from nextlabel.logs import configure_logging
 from nextlabel.services import jobs
 from nextlabel.services.backend import Backend
 from nextlabel.settings import Settings
@@ -19,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 
 def run_worker(settings: Settings, queues: Sequence[str]) -> None:
+    configure_logging(settings.log_level)
+    setup_logging.connect(lambda **_: None, weak=False)  # tells Celery to leave logging alone
     backend = Backend(settings)
     runner = Runner(backend, [kind for kind, queue in jobs.QUEUE_OF.items() if queue in queues])
     celery = backend.broker.celery
@@ -38,6 +42,7 @@ def run_worker(settings: Settings, queues: Sequence[str]) -> None:
             concurrency=1,
             loglevel="WARNING",
             quiet=True,
+            redirect_stdouts=False,
             without_gossip=True,
             without_mingle=True,
             without_heartbeat=True,

@@ -9,6 +9,8 @@ from nextlabel.api import (
     jobs,
     labels,
     models,
+    operations,
+    people,
     problems,
     projects,
     reports,
@@ -18,7 +20,9 @@ from nextlabel.api import (
     streams,
     tasks,
     tokens,
+    webhooks,
 )
+from nextlabel.api.observation import Observation, new_registry
 from nextlabel.services.backend import Backend
 from nextlabel.services.live_passes import LivePasses
 
@@ -34,7 +38,9 @@ def create_app(backend: Backend) -> FastAPI:
     app.state.backend = backend
     app.state.live_passes = LivePasses()
     problems.install(app)
-    for resource in (
+    app.state.metrics = new_registry(backend)
+    app.add_middleware(Observation, app.state.metrics)
+    of_projects = (
         projects,
         sources,
         labels,
@@ -46,13 +52,9 @@ def create_app(backend: Backend) -> FastAPI:
         models,
         jobs,
         reports,
-        tokens,
-    ):
+        webhooks,
+    )
+    for resource in (*of_projects, people, tokens, operations):
         app.include_router(resource.router)
-
-    @app.get("/health", tags=["service"])
-    async def health() -> dict[str, str]:
-        """Answers while the API is up. It needs no token."""
-        return {"status": "ok"}
-
+    app.include_router(operations.open_router)
     return app

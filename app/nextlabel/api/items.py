@@ -3,7 +3,16 @@ from typing import Literal
 
 from fastapi import Response
 
-from nextlabel.api.routing import BINARY, IdFilter, PageQuery, PathId, Service, make_router
+from nextlabel.api.routing import (
+    BINARY,
+    IdFilter,
+    PageQuery,
+    PathId,
+    Service,
+    for_annotators,
+    for_reviewers,
+    make_router,
+)
 from nextlabel.db.tables import Item, Project
 from nextlabel.formats.images import image_bytes
 from nextlabel.formats.point_files import npy_bytes, pcd_bytes
@@ -13,27 +22,30 @@ from nextlabel.schemas.projects import Kind
 from nextlabel.services import frames, tiles
 from nextlabel.services.items import get_item
 from nextlabel.services.projects import require_kind
-from nextlabel.services.rows import get, project_page
+from nextlabel.services.rows import get, page
 
 router = make_router("items")
 
 
 @router.get("/projects/{project_id}/tiles")
+@for_reviewers
 def list_tiles(project_id: PathId, paging: PageQuery, backend: Service, source_id: IdFilter = None) -> Page[TileRead]:
     with backend.read() as session:
         require_kind(get(session, Project, project_id), Kind.POINT_CLOUD, "tiles")
-        return project_page(
-            session, Item, project_id, paging, partial(tiles.present_tiles, session), source_id=source_id
+        return page(
+            session, Item, paging, partial(tiles.present_tiles, session), project_id=project_id, source_id=source_id
         )
 
 
 @router.get("/tiles/{tile_id}")
+@for_annotators
 def read_tile(tile_id: PathId, backend: Service) -> TileRead:
     with backend.read() as session:
         return tiles.present_tiles(session, [get_item(session, tile_id, Kind.POINT_CLOUD)])[0]
 
 
 @router.get("/tiles/{tile_id}/points", response_class=Response, responses={200: {"content": {BINARY: {}}}})
+@for_annotators
 def download_points(
     tile_id: PathId, backend: Service, format: Literal["pcd", "npy"] = "pcd", margin: bool = False
 ) -> Response:
@@ -45,15 +57,17 @@ def download_points(
 
 
 @router.get("/projects/{project_id}/frames")
+@for_reviewers
 def list_frames(project_id: PathId, paging: PageQuery, backend: Service, source_id: IdFilter = None) -> Page[FrameRead]:
     with backend.read() as session:
         require_kind(get(session, Project, project_id), Kind.IMAGE, "frames")
-        return project_page(
-            session, Item, project_id, paging, partial(frames.present_frames, session), source_id=source_id
+        return page(
+            session, Item, paging, partial(frames.present_frames, session), project_id=project_id, source_id=source_id
         )
 
 
 @router.get("/frames/{frame_id}")
+@for_reviewers
 def read_frame(frame_id: PathId, backend: Service) -> FrameRead:
     with backend.read() as session:
         return frames.present_frames(session, [get_item(session, frame_id, Kind.IMAGE)])[0]
@@ -64,6 +78,7 @@ def read_frame(frame_id: PathId, backend: Service) -> FrameRead:
     response_class=Response,
     responses={200: {"content": {"image/png": {}, "image/jpeg": {}}}},
 )
+@for_annotators
 def download_image(frame_id: PathId, backend: Service, format: Literal["png", "jpeg"] = "png") -> Response:
     """Upright and at full resolution. As PNG, it is exactly what the model was given before scaling."""
     with backend.read() as session:

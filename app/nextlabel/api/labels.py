@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 from fastapi import Form, UploadFile
 from fastapi.responses import StreamingResponse
 
-from nextlabel.api.routing import PathId, Service, make_router
+from nextlabel.api.routing import PathId, Service, for_managers, make_router
 from nextlabel.db.tables import Project
+from nextlabel.errors import TooLarge
 from nextlabel.schemas.jobs import JobStarted
 from nextlabel.schemas.sources import Coverage, Split
 from nextlabel.services import labels
@@ -16,6 +17,7 @@ router = make_router("labels")
 
 
 @router.post("/projects/{project_id}/labels", status_code=202)
+@for_managers
 def import_labels(
     project_id: PathId,
     file: UploadFile,
@@ -25,6 +27,10 @@ def import_labels(
     also_covers: Annotated[list[str] | None, Form(description="Further such sources, by name.")] = None,
 ) -> JobStarted:
     """Starts a job that imports all of the file or none of it. Labels for the pool then retrain the model."""
+    if (file.size or 0) > backend.settings.max_label_file_bytes:
+        raise TooLarge(
+            f"A label file holds at most {backend.settings.max_label_file_bytes:,} bytes. Import it in parts."
+        )
     with stored_upload(backend, project_id, file.file, file.filename) as upload, backend.write() as session:
         return JobStarted(job_id=labels.start_import(session, project_id, upload, covers, also_covers or []).id)
 
@@ -32,6 +38,7 @@ def import_labels(
 @router.get(
     "/projects/{project_id}/export", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
 )
+@for_managers
 def export_labels(
     project_id: PathId, backend: Service, format: Literal["csv"] = "csv", split: Split | None = None
 ) -> StreamingResponse:

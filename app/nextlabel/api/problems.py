@@ -6,18 +6,29 @@ from http import HTTPStatus
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
+from sqlalchemy.exc import IntegrityError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 from starlette.exceptions import HTTPException
 
-from nextlabel.errors import Conflict, InvalidInput, NextlabelError, NotFound, TooLarge, Unauthorised
+from nextlabel.errors import (
+    Conflict,
+    Forbidden,
+    InvalidInput,
+    NextlabelError,
+    NotFound,
+    TooLarge,
+    Unauthorised,
+    is_disk_full,
+    printable,
+)
 from nextlabel.schemas.common import Problem
 
-_STATUSES = {TooLarge: 413, InvalidInput: 422, NotFound: 404, Conflict: 409, Unauthorised: 401}
+_STATUSES = {TooLarge: 413, InvalidInput: 422, NotFound: 404, Conflict: 409, Unauthorised: 401, Forbidden: 403}
 _ERRORS_LISTED = 5
 
 
 def _problem(status: int, detail: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
-    printable = detail.encode(errors="backslashreplace").decode()
-    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable)
+    problem = Problem(title=HTTPStatus(status).phrase, status=status, detail=printable(detail))
     return JSONResponse(problem.model_dump(), status, headers, media_type="application/problem+json")
 
 
@@ -44,6 +55,14 @@ def install(app: FastAPI) -> None:
     async def refused(_: Request, error: HTTPException) -> JSONResponse:
         return _problem(error.status_code, error.detail, error.headers)
 
-    @app.exception_handler(Exception)
-    async def unexpected(_: Request, error: Exception) -> JSONResponse:
-        return _problem(500, f"The service failed with {type(error).__name__}. Its log has the details.")
+    @app.exception_handler(IntegrityError)
+    async def overtaken(_: Request, error: IntegrityError) -> JSONResponse:
+        return _problem(409, "Another request changed the same thing at the same moment. Try again.")
+
+
+def unexpected_problem(error: Exception) -> JSONResponse:
+    if is_disk_full(error):
+        return _problem(507, "The disk is full. Nothing was changed: try again when there is room.")
+    if isinstance(error, OperationalError | PoolTimeout | OSError):
+        return _problem(503, "The database or storage is unavailable. Try again.", {"Retry-After": "2"})
+    return _problem(500, f"The service failed with {type(error).__name__}. Its log has the details.")

@@ -1,15 +1,16 @@
-from nextlabel.api.routing import PageQuery, PathId, Service, each_as, make_router
+from nextlabel.api.routing import PageQuery, PathId, Service, each_as, for_anyone, for_managers, make_router
 from nextlabel.db.tables import Selection
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.selections import SelectionCreate, SelectionRead, SelectionSummary, StrategyRead
 from nextlabel.selection.registry import STRATEGIES, scenarios_of
 from nextlabel.services import selections
-from nextlabel.services.rows import get, project_page
+from nextlabel.services.rows import get, page
 
 router = make_router("selections")
 
 
 @router.get("/strategies")
+@for_anyone
 def list_strategies() -> list[StrategyRead]:
     return [
         StrategyRead(name=name, summary=each.summary, needs=sorted(each.needs), scenarios=scenarios_of(each))
@@ -18,6 +19,7 @@ def list_strategies() -> list[StrategyRead]:
 
 
 @router.post("/projects/{project_id}/selections", status_code=201)
+@for_managers
 def create_selection(project_id: PathId, request: SelectionCreate, backend: Service) -> SelectionRead:
     """Proposes a batch and prices it. Nothing is reserved until it opens as a round."""
     with backend.read() as session:
@@ -28,18 +30,21 @@ def create_selection(project_id: PathId, request: SelectionCreate, backend: Serv
 
 
 @router.get("/projects/{project_id}/selections")
+@for_managers
 def list_selections(project_id: PathId, paging: PageQuery, backend: Service) -> Page[SelectionSummary]:
     with backend.read() as session:
-        return project_page(session, Selection, project_id, paging, each_as(SelectionSummary))
+        return page(session, Selection, paging, each_as(SelectionSummary), project_id=project_id)
 
 
 @router.get("/selections/{selection_id}")
+@for_managers
 def read_selection(selection_id: PathId, backend: Service) -> SelectionRead:
     with backend.read() as session:
         return SelectionRead.model_validate(get(session, Selection, selection_id))
 
 
 @router.delete("/selections/{selection_id}", status_code=204)
+@for_managers
 def delete_selection(selection_id: PathId, backend: Service) -> None:
     with backend.write() as session:
         selections.delete_selection(session, selection_id)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Form, Request, UploadFile
 
-from nextlabel.api.routing import PageQuery, PathId, Service, each_as, make_router
+from nextlabel.api.routing import PageQuery, PathId, Service, each_as, for_devices, for_managers, make_router
 from nextlabel.db.tables import Project, Selection, Stream, StreamFrame
 from nextlabel.edge.network import Network, frame_inputs
 from nextlabel.errors import TooLarge
@@ -17,7 +17,7 @@ from nextlabel.schemas.streams import Decision, StreamClosed, StreamCreate, Stre
 from nextlabel.selection.registry import find_strategy
 from nextlabel.services import model_versions, streams
 from nextlabel.services.live_passes import LivePass, LivePasses
-from nextlabel.services.rows import get, page, project_page
+from nextlabel.services.rows import get, page
 
 router = make_router("streams")
 _cached_network = lru_cache(maxsize=4)(Network)
@@ -29,24 +29,28 @@ def _live_pass(request: Request, stream: Stream) -> AbstractContextManager[LiveP
 
 
 @router.post("/projects/{project_id}/streams", status_code=201)
+@for_devices
 def open_stream(project_id: PathId, request: StreamCreate, backend: Service) -> StreamRead:
     with backend.write() as session:
         return StreamRead.model_validate(streams.open_stream(session, project_id, request))
 
 
 @router.get("/projects/{project_id}/streams")
+@for_managers
 def list_streams(project_id: PathId, paging: PageQuery, backend: Service) -> Page[StreamRead]:
     with backend.read() as session:
-        return project_page(session, Stream, project_id, paging, each_as(StreamRead))
+        return page(session, Stream, paging, each_as(StreamRead), project_id=project_id)
 
 
 @router.get("/streams/{stream_id}")
+@for_devices
 def read_stream(stream_id: PathId, backend: Service) -> StreamRead:
     with backend.read() as session:
         return StreamRead.model_validate(get(session, Stream, stream_id))
 
 
 @router.post("/streams/{stream_id}/frames")
+@for_devices
 def push_frame(
     stream_id: PathId,
     file: UploadFile,
@@ -61,18 +65,23 @@ def push_frame(
         stream = get(session, Stream, stream_id)
         needs, on_device = find_strategy(stream.strategy).needs, stream.request["picked_on_device"]
         project = get(session, Project, stream.project_id)
-        model = model_versions.onnx_path(session, project, stream.model_version) if needs and not on_device else None
+        model = model_versions.onnx_key(session, project, stream.model_version) if needs and not on_device else None
     content = file.file.read(MAX_IMAGE_BYTES + 1)
     if len(content) > MAX_IMAGE_BYTES:
         raise TooLarge(f"{file.filename} is larger than the limit of {MAX_IMAGE_BYTES:,} bytes for a frame.")
     picture = read_image(io.BytesIO(content), file.filename or f"Frame {frame}")
-    outputs = None if on_device else frame_inputs(_cached_network(model) if model else None, picture, time, needs)
+    outputs = (
+        None
+        if on_device
+        else frame_inputs(_cached_network(backend.storage.path(model)) if model else None, picture, time, needs)
+    )
     with _live_pass(request, stream) as live, backend.write() as session:
         push = streams.Push(frame, time, content, outputs, score)
         return StreamFrameRead.model_validate(streams.push_frame(session, stream_id, push, live))
 
 
 @router.get("/streams/{stream_id}/frames")
+@for_devices
 def list_stream_frames(
     stream_id: PathId, paging: PageQuery, backend: Service, decision: Decision | None = None
 ) -> Page[StreamFrameRead]:
@@ -82,6 +91,7 @@ def list_stream_frames(
 
 
 @router.post("/streams/{stream_id}/close")
+@for_devices
 def close_stream(stream_id: PathId, request: Request, backend: Service) -> StreamClosed:
     """The kept frames become a source, and a priced selection that can open as a round. Safe to repeat."""
     with backend.read() as session:
@@ -100,6 +110,7 @@ def close_stream(stream_id: PathId, request: Request, backend: Service) -> Strea
 
 
 @router.delete("/streams/{stream_id}", status_code=204)
+@for_managers
 def delete_stream(stream_id: PathId, backend: Service) -> None:
     """An open stream's frames go with it. A closed one's source stays."""
     with backend.write() as session:

@@ -1,11 +1,12 @@
 """The `nextlabel` command. Each subcommand imports what it needs when it runs, so that `--help` is quick."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from nextlabel.cli import demo, inspect, pick, serve, simulate
-from nextlabel.errors import NextlabelError
+from nextlabel.cli import demo, inspect, operate, pick, serve, simulate
+from nextlabel.errors import NextlabelError, printable
 
 app = typer.Typer(
     help="An annotation backend that decides what is worth labelling.",
@@ -14,7 +15,20 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _command in (serve.serve, serve.worker, demo.demo, simulate.simulate, inspect.inspect, pick.pick):
+_COMMANDS: list[Callable[..., None]] = [
+    serve.serve,
+    serve.worker,
+    demo.demo,
+    simulate.simulate,
+    inspect.inspect,
+    pick.pick,
+    operate.migrate,
+    operate.admin_token,
+    operate.ready,
+    operate.backup,
+    operate.restore,
+]
+for _command in _COMMANDS:
     app.command()(_command)
 
 
@@ -22,7 +36,7 @@ def main() -> None:
     try:
         app(prog_name="nextlabel")
     except (NextlabelError, OSError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {printable(str(error))}")
     except ModuleNotFoundError as error:
         sys.exit(
             f"Error: this command needs {error.name}, which nextlabel-device leaves out. Install the whole "

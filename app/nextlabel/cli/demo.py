@@ -30,6 +30,9 @@ def demo(
     with TemporaryDirectory(prefix="nextlabel-demo-") as temporary:
         scratch = Path(temporary)
         labelled = read_dataset(dataset or write_scene(scratch / "synthetic"))
-        with local_service(scratch / "service") as service, Client(service.url, service.token) as client:
+        with (
+            local_service(scratch / "service") as service,
+            Client(service.url, service.token, trust_env=False) as client,
+        ):
             console = Console(markup=False, highlight=False, soft_wrap=True)
             Demo(client, script_for(labelled), steps, console).run(rounds, batch, scratch)

@@ -8,78 +8,90 @@ import typer
 from nextlabel.errors import Conflict, InvalidInput
 
 if TYPE_CHECKING:
-    from nextlabel.settings import Settings
+    from nextlabel.services.backend import Backend
 
 DataDir = Annotated[Path | None, typer.Option(help="Where the database and files are. [default: nextlabel-data]")]
 
 
-def _settings(data_dir: Path | None) -> "Settings":
+def open_backend(data_dir: Path | None) -> "Backend":
     from pydantic import ValidationError
 
+    from nextlabel.logs import configure_logging
+    from nextlabel.services.backend import Backend
     from nextlabel.settings import Settings
 
     try:
-        return Settings(data_dir=data_dir) if data_dir else Settings()
+        settings = Settings(data_dir=data_dir) if data_dir else Settings()
     except ValidationError as error:
         first = error.errors()[0]
         raise InvalidInput(f"NEXTLABEL_{str(first['loc'][0]).upper()}: {first['msg']}.") from None
+    configure_logging(settings.log_level)
+    return Backend(settings)
+
+
+def prepare(backend: "Backend") -> None:
+    from sqlalchemy.exc import OperationalError
+
+    from nextlabel_migrations import migrate
+
+    try:
+        migrate(backend.engine)
+    except OperationalError as error:
+        raise Conflict(f"The database cannot be used: {error.orig}") from None
+    backend.storage.prepare()
+    backend.broker.prepare()
 
 
 def serve(
     data_dir: DataDir = None,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 8000,
-    host: str = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=1, max=65535, envvar="NEXTLABEL_PORT")] = 8000,
+    host: Annotated[str, typer.Option(envvar="NEXTLABEL_HOST")] = "127.0.0.1",
     workers: Annotated[bool, typer.Option(help="Also run the workers.")] = True,
-    quiet: Annotated[bool, typer.Option("--quiet", help="Print only warnings and errors.")] = False,
 ) -> None:
     """Migrate the database, then run the API and its workers."""
+    import logging
     import signal
     import socket
     import sys
-    from contextlib import nullcontext
+    from contextlib import nullcontext, suppress
 
     import uvicorn
+    from sqlalchemy.exc import IntegrityError
 
     from nextlabel.api.app import create_app
-    from nextlabel.services.backend import Backend
-    from nextlabel.services.tokens import create_first_token
-    from nextlabel_migrations import migrate
+    from nextlabel.services import tokens
     from nextlabel_workers.embedded import embedded_workers
 
-    settings = _settings(data_dir)
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise Conflict(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
-    backend = Backend(settings)
-    migrate(backend.engine)
-    backend.broker.prepare()
-    token_path = settings.prepared_dir() / "admin-token"
-    with backend.write() as session:
-        create_first_token(session, token_path)
-    if not quiet:
-        print(f"API:   http://{host}:{port}/api/v1\nDocs:  http://{host}:{port}/docs\nToken: {token_path}", flush=True)
+    backend = open_backend(data_dir)
+    prepare(backend)
+    token_path = backend.settings.prepared_dir() / "admin-token"
+    with suppress(IntegrityError), backend.write() as session:  # another API process may be first
+        if not tokens.has_users(session):
+            tokens.replace_admin_token(session, token_path)
+    token = f"The admin token is in {token_path}" if token_path.exists() else "`nextlabel admin-token` makes a token"
+    logging.getLogger("nextlabel").info("Serving. The API is described at http://%s:%d/docs. %s", host, port, token)
     # uvicorn raises the signal again once it has stopped. Exiting, not dying, lets the workers be ended.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     config = uvicorn.Config(
-        create_app(backend),
-        log_level="warning" if quiet else "info",
-        timeout_graceful_shutdown=10,
-        timeout_keep_alive=75,
+        create_app(backend), log_config=None, access_log=False, timeout_graceful_shutdown=10, timeout_keep_alive=75
     )
-    with embedded_workers(settings) if workers else nullcontext():
+    with embedded_workers(backend.settings) if workers else nullcontext():
         uvicorn.Server(config).run([listener])
 
 
 def worker(
     data_dir: DataDir = None,
-    queues: Annotated[str, typer.Option(help="light ingests and imports; heavy trains and scores.")] = "light,heavy",
+    queues: Annotated[str, typer.Option(help="cpu ingests, imports and delivers; gpu trains and scores.")] = "cpu,gpu",
 ) -> None:
-    """Run one worker, beside a service that has the same settings."""
+    """Run one worker, for a service that has the same settings."""
     from nextlabel.broker import QUEUES
     from nextlabel_workers.worker import run_worker
 
     names = [name.strip() for name in queues.split(",")]
     if unknown := set(names).difference(QUEUES):
         raise InvalidInput(f"Unknown queue '{unknown.pop()}'. Choose from: {', '.join(QUEUES)}.")
-    run_worker(_settings(data_dir), names)
+    run_worker(open_backend(data_dir).settings, names)

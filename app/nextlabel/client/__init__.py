@@ -27,9 +27,13 @@ class JobFailed(NextlabelError):
 class Client:
     """Paths are under `/api/v1`. Replies come back as the schema that is asked for."""
 
-    def __init__(self, url: str, token: str) -> None:
+    def __init__(self, url: str, token: str, **options: Any) -> None:
+        """`options` go to `httpx.Client`."""
+        options.setdefault("timeout", 120)
         self.http = httpx.Client(
-            base_url=f"{url.rstrip('/')}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=120
+            base_url=f"{url.rstrip('/')}/api/v1",
+            headers={"Authorization": f"Bearer {token}"},
+            **options,
         )
 
     def __enter__(self) -> Self:

@@ -20,14 +20,16 @@ from sqlalchemy import (
     UniqueConstraint,
     text,
 )
-from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
+from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, object_session, relationship
 
 from nextlabel.schemas.jobs import JobKind, JobStatus
+from nextlabel.schemas.people import Role
 from nextlabel.schemas.projects import Kind
+from nextlabel.schemas.reports import Work
 from nextlabel.schemas.rounds import RoundStatus
 from nextlabel.schemas.sources import Split
 from nextlabel.schemas.streams import Decision, StreamStatus
-from nextlabel.schemas.tasks import TaskStatus
+from nextlabel.schemas.tasks import AnnotationKind, TaskStatus
 
 Document = dict[str, Any]
 # SQLite would otherwise hand a deleted row's id to a new one, and clients and messages keep ids.
@@ -78,14 +80,38 @@ def _owner(table: str, *, index: bool = True) -> Mapped[int]:
     return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), index=index)
 
 
+class User(Base):
+    __tablename__ = "users"
+    __table_args__ = _FRESH_IDS
+
+    name: Mapped[str] = mapped_column(unique=True)
+    admin: Mapped[bool] = mapped_column(default=False)
+    active: Mapped[bool] = mapped_column(default=True)
+
+
 class Token(Base):
     __tablename__ = "tokens"
     __table_args__ = _FRESH_IDS
 
+    user_id: Mapped[int] = _owner("users")
     name: Mapped[str]
     digest: Mapped[str] = mapped_column(unique=True)
+    project_id: Mapped[int | None] = mapped_column(ForeignKey("projects.id", ondelete="CASCADE"), index=True)
+    device: Mapped[bool] = mapped_column(default=False)
     created_at: Mapped[datetime] = mapped_column(default=now)
+    expires_at: Mapped[datetime | None]
     revoked_at: Mapped[datetime | None]
+
+
+class Member(Base):
+    __tablename__ = "members"
+    __table_args__ = (UniqueConstraint("project_id", "user_id"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects", index=False)
+    user_id: Mapped[int] = _owner("users")
+    role: Mapped[Role]
+
+    user: Mapped[User] = relationship()
 
 
 class Project(Base):
@@ -96,6 +122,11 @@ class Project(Base):
     kind: Mapped[Kind]
     classes: Mapped[list[Any]]
     class_sizes: Mapped[list[Any]]
+    former_classes: Mapped[Document] = mapped_column(default=dict)  # names before a renaming, to their index
+    instructions: Mapped[str]
+    quality: Mapped[Document]
+    budget: Mapped[float | None]
+    budget_reached: Mapped[bool] = mapped_column(default=False)  # has been announced
     tiling: Mapped[Document | None]
     backbone: Mapped[str | None]
     cost: Mapped[Document]
@@ -122,7 +153,9 @@ class Job(Base):
     result: Mapped[Document | None]
     attempt: Mapped[int] = mapped_column(default=0)
     interruptions: Mapped[int] = mapped_column(default=0)
-    touched_at: Mapped[datetime] = mapped_column(default=now, index=True)  # last sent, or last heartbeat
+    touched_at: Mapped[datetime] = mapped_column(default=now, index=True)  # by a worker
+    sent_at: Mapped[datetime] = mapped_column(default=now)
+    wait_until: Mapped[datetime | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
     finished_at: Mapped[datetime | None]
 
@@ -198,6 +231,8 @@ class LabelledObject(Base):
     height: Mapped[float]
     yaw: Mapped[float]
     ignore: Mapped[bool]
+    # Each shape it was given, oldest first, as [task id or null, class, ignore, *box], so one can be withdrawn.
+    history: Mapped[list[Any]]
 
 
 class Selection(Base):
@@ -227,6 +262,7 @@ class Round(Base):
     job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
     closed_at: Mapped[datetime | None]
+    spent: Mapped[float] = mapped_column(default=0.0)  # the sum of its ledger, which each claim needs
 
     selection: Mapped[Selection] = relationship()
 
@@ -243,6 +279,7 @@ class Task(Base):
         ),
         Index(None, "project_id", "status", "id"),
         Index(None, "round_id", "status"),
+        Index(None, "holder_id", "status"),
         _FRESH_IDS,
     )
 
@@ -251,20 +288,58 @@ class Task(Base):
     item_id: Mapped[int] = _owner("items")
     status: Mapped[TaskStatus] = mapped_column(default=TaskStatus.PENDING)
     holds_item: Mapped[bool] = mapped_column(default=True)  # until its round ends without a submit
-    token_id: Mapped[int | None] = mapped_column(ForeignKey("tokens.id"))
+    is_double: Mapped[bool] = mapped_column(default=False)  # a second opinion, which only measures agreement
+    has_twin: Mapped[bool] = mapped_column(default=False)
+    needs_review: Mapped[bool] = mapped_column(default=False)
+    holder_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))  # until `lease_expires_at`
     lease_expires_at: Mapped[datetime | None]
-    expected_boxes: Mapped[float]
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
     evidence: Mapped[list[Any]]  # see `evaluation.cost`
-    answer: Mapped[Document | None]  # the submission, as it came
+    object_ids: Mapped[list[Any]] = mapped_column(default=list)  # those that its current answer drew
     populated: Mapped[bool] = mapped_column(default=False)
+    agreement: Mapped[float | None]  # on the double
 
     item: Mapped[Item] = relationship()
     project: Mapped[Project] = relationship()
-    token: Mapped[Token | None] = relationship()
 
     @property
     def annotator(self) -> str | None:
-        return self.token.name if self.token else None
+        session, user_id = object_session(self), self.holder_id or self.author_id
+        return session.get_one(User, user_id).name if session and user_id else None
+
+
+class Assignment(Base):
+    """Someone has held this task. It is what lets an annotator read the task's data."""
+
+    __tablename__ = "assignments"
+    __table_args__ = (UniqueConstraint("task_id", "user_id"), _FRESH_IDS)
+
+    task_id: Mapped[int] = _owner("tasks", index=False)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    claimed_at: Mapped[datetime | None]
+    skipped: Mapped[bool] = mapped_column(default=False)
+
+
+class Annotation(Base):
+    """Every answer and verdict, as it came. Only a draft is ever replaced, and only by its own author."""
+
+    __tablename__ = "annotations"
+    __table_args__ = _FRESH_IDS
+
+    task_id: Mapped[int] = _owner("tasks")
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    kind: Mapped[AnnotationKind]
+    answer: Mapped[Document | None]
+    comment: Mapped[str | None]
+    active_seconds: Mapped[float | None]
+    lease_seconds: Mapped[float | None]
+    created_at: Mapped[datetime] = mapped_column(default=now)
+
+    user: Mapped[User] = relationship()
+
+    @property
+    def author(self) -> str:
+        return self.user.name
 
 
 class LedgerEntry(Base):
@@ -276,6 +351,8 @@ class LedgerEntry(Base):
     project_id: Mapped[int] = _owner("projects")
     round_id: Mapped[int] = _owner("rounds")
     task_id: Mapped[int] = _owner("tasks")
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    work: Mapped[Work]
     boxes: Mapped[int]
     per_item: Mapped[float]
     per_box: Mapped[float]
@@ -290,7 +367,7 @@ class ModelVersion(Base):
     version: Mapped[int]
     round_id: Mapped[int | None] = mapped_column(ForeignKey("rounds.id", ondelete="SET NULL"))
     job_id: Mapped[int]
-    weights_key: Mapped[str]
+    weights_key: Mapped[str | None]  # null once it is pruned
     onnx_key: Mapped[str | None]
     validation: Mapped[Document | None]
     test: Mapped[Document | None]
@@ -343,3 +420,14 @@ class StreamFrame(Base):
     score: Mapped[float | None]
     file_key: Mapped[str | None]  # until it is dropped
     outputs: Mapped[bytes | None] = mapped_column(deferred=True)
+
+
+class Webhook(Base):
+    __tablename__ = "webhooks"
+    __table_args__ = _FRESH_IDS
+
+    project_id: Mapped[int] = _owner("projects")
+    url: Mapped[str]
+    events: Mapped[list[Any]]
+    secret: Mapped[str]  # in the clear, as each delivery is signed with it
+    created_at: Mapped[datetime] = mapped_column(default=now)

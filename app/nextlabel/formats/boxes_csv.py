@@ -13,9 +13,9 @@ from nextlabel.geometry.units import Units
 COLUMNS = ("cloud", "label", *BOX_FIELDS, "ignore")
 
 
-def read_boxes(path: Path, clouds: Sequence[str], classes: Sequence[str], name: str = "") -> dict[str, Objects]:
+def read_boxes(path: Path, clouds: Sequence[str], class_names: Names, name: str = "") -> dict[str, Objects]:
     """The objects of each cloud that the file names, in the file's own units."""
-    cloud_names, class_names = Names("cloud", clouds, SUFFIXES), Names("class", classes)
+    cloud_names = Names("cloud", clouds, SUFFIXES)
     found: defaultdict[int, tuple[list[list[float]], list[int], list[bool]]] = defaultdict(lambda: ([], [], []))
     for row in Table(path, COLUMNS[:-1], optional=["ignore"], name=name):
         cloud_index, class_index = row.index("cloud", cloud_names), row.index("label", class_names)

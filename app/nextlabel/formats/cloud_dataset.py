@@ -8,6 +8,7 @@ from nextlabel.errors import InvalidInput
 from nextlabel.formats.boxes_csv import COLUMNS, read_boxes
 from nextlabel.formats.dataset_layout import read_classes, read_layout
 from nextlabel.formats.las import SUFFIXES, LasFile
+from nextlabel.formats.names import Names
 from nextlabel.geometry.boxes import Objects
 
 SPLITS = ("pool", "validation", "test")
@@ -43,7 +44,7 @@ def read_cloud_dataset(folder: Path) -> CloudDataset:
     if "pool" not in splits.values():
         raise InvalidInput("splits.csv puts no cloud in the pool.")
     classes = read_classes(folder / "boxes.csv", COLUMNS[:-1])
-    labels = read_boxes(folder / "boxes.csv", list(paths), classes)
+    labels = read_boxes(folder / "boxes.csv", list(paths), Names("class", classes))
     clouds = []
     for name, split in sorted(splits.items()):
         file = LasFile(paths[name])

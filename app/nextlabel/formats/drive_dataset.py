@@ -8,6 +8,7 @@ from nextlabel.errors import InvalidInput
 from nextlabel.formats.dataset_layout import read_classes, read_layout
 from nextlabel.formats.drive import SUFFIXES
 from nextlabel.formats.labels_csv import COLUMNS, read_labels
+from nextlabel.formats.names import Names
 
 SPLITS = ("initial", "stream", "validation", "test")
 
@@ -39,7 +40,7 @@ def read_drive_dataset(folder: Path) -> DriveDataset:
     if "initial" not in splits.values():
         raise InvalidInput("splits.csv has no `initial` drive to train the first model on.")
     classes = read_classes(folder / "labels.csv", COLUMNS)
-    labels = read_labels(folder / "labels.csv", list(paths), classes)
+    labels = read_labels(folder / "labels.csv", list(paths), Names("class", classes))
     if unlabelled := [name for name in splits if name not in labels]:
         raise InvalidInput(f"labels.csv has no label for the drive '{unlabelled[0]}'.")
     drives = [LabelledDrive(name, paths[name], split, labels[name]) for name, split in splits.items()]

@@ -10,13 +10,13 @@ from nextlabel.formats.tables import Table
 COLUMNS = ("drive", "frame", "label")
 
 
-def read_labels(path: Path, drives: Sequence[str], classes: Sequence[str], name: str = "") -> dict[str, dict[int, int]]:
+def read_labels(path: Path, drives: Sequence[str], class_names: Names, name: str = "") -> dict[str, dict[int, int]]:
     """For each drive that the file names, the class index of each frame number."""
-    drive_names, class_names = Names("drive", drives, SUFFIXES), Names("class", classes)
+    drive_names = Names("drive", drives, SUFFIXES)
     labels: dict[str, dict[int, int]] = {}
     for row in Table(path, COLUMNS, name=name):
         drive, label = drives[row.index("drive", drive_names)], row.index("label", class_names)
         frame = row.whole_number("frame")
         if labels.setdefault(drive, {}).setdefault(frame, label) != label:
-            raise row.error(f"frame {frame} of '{drive}' is already labelled '{classes[labels[drive][frame]]}'")
+            raise row.error(f"frame {frame} of '{drive}' already has another label")
     return labels

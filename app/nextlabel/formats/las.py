@@ -11,11 +11,12 @@ import numpy as np
 import pyproj
 from laspy.vlrs.known import GeoKeyDirectoryVlr
 
-from nextlabel.errors import InvalidInput
+from nextlabel.errors import InvalidInput, TooLarge
 from nextlabel.geometry.arrays import Floats
 from nextlabel.geometry.units import Units
 
 SUFFIXES = (".las", ".laz")
+MAX_POINTS = 2_000_000_000
 _POINTS_PER_CHUNK = 1_000_000
 _HORIZONTAL_UNIT_KEY, _VERTICAL_UNIT_KEY = 3076, 4099  # GeoTIFF
 _LINEAR_UNITS = {9001: ("metre", 1.0), 9002: ("foot", 0.3048), 9003: ("us_survey_foot", 1200 / 3937)}
@@ -30,6 +31,8 @@ class LasFile:
         with self._reading() as reader:
             self.count = int(reader.header.point_count)
             self.units = _units(reader.header)
+        if self.count > MAX_POINTS:
+            raise TooLarge(f"{self.name} has {self.count:,} points and the limit is {MAX_POINTS:,}. Split it.")
 
     def chunks(self, size: int = _POINTS_PER_CHUNK) -> Iterator[Floats]:
         """(n, 4) float64 rows of x, y, z in metres, and intensity."""

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
 from nextlabel.errors import InvalidInput
@@ -19,9 +19,11 @@ def _loosely(name: str) -> str:
 class Names:
     """Exact names win. Otherwise a loose match counts when there is only one."""
 
-    def __init__(self, kind: str, known: Sequence[str], suffixes: Sequence[str] = ()) -> None:
+    def __init__(
+        self, kind: str, known: Sequence[str], suffixes: Sequence[str] = (), former: Mapping[str, int] = {}
+    ) -> None:
         self._kind, self._known, self._suffixes = kind, known, suffixes
-        self._exact = {name: index for index, name in enumerate(known)}
+        self._exact = dict(former) | {name: index for index, name in enumerate(known)}
         self._loose: defaultdict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(known):
             self._loose[_loosely(name)].append(index)

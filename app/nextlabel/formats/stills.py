@@ -17,6 +17,7 @@ from nextlabel.formats.footage import Shot
 from nextlabel.formats.images import SUFFIXES, read_image
 
 MAX_IMAGE_BYTES = 256 * 2**20
+MAX_EXPANSION = 100
 ASSUMED_RATE = 10.0
 _UNIX_TIME = re.compile(r"(?<!\d)([12]\d{9})\.?(\d{0,9})(?!\d)")
 _CALENDAR_TIME = re.compile(r"20[0-3]\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d")  # 2024013109..., not the year 2034
@@ -48,6 +49,11 @@ class ZippedImages:
         self.notes: list[str] = []
         with self._opened() as archive:
             self._members = sorted(set(filter(_is_image, archive.namelist())), key=_natural)
+            unpacked = sum(archive.getinfo(member).file_size for member in self._members)
+        if unpacked > max(MAX_EXPANSION * path.stat().st_size, MAX_IMAGE_BYTES):
+            raise TooLarge(
+                f"{name} unpacks to {unpacked:,} bytes, more than the limit of {MAX_EXPANSION} times its size."
+            )
         if not self._members:
             raise InvalidInput(f"{name} holds no images ({', '.join(SUFFIXES)}).")
         self.expected_frames: int | None = len(self._members)

@@ -108,10 +108,16 @@ class Row:
 
     def whole_number(self, column: str) -> int:
         text = self.values[column]
+        plain = text.replace(",", ".")
         # 1,000 and 1.000 are refused, as they could be one or a thousand.
-        if not (found := re.fullmatch(r"([0-9]{1,15})([.,]00?)?", text)):
+        if (
+            _GROUPED.fullmatch(text)
+            or not _NUMBER.fullmatch(plain)
+            or not (value := float(plain)).is_integer()
+            or value < 0
+        ):
             raise self.error(f"{column} must be a whole number from 0, with no thousands separator, not '{text}'")
-        return int(found[1])
+        return int(value)
 
     def index(self, column: str, names: Names) -> int:
         name = self.text(column)

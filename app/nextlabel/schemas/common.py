@@ -9,6 +9,8 @@ Id = Annotated[int, Field(ge=0, le=MAX_ID)]
 Name = Annotated[
     str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")
 ]
+Prose = Annotated[str, StringConstraints(max_length=20_000, pattern=r"^[^\x00]*$")]
+Share = Annotated[float, Field(ge=0, le=1)]
 Amount = Annotated[float, Field(ge=0, le=1e12)]
 Length = Annotated[float, Field(gt=0, le=10_000, description="Metres.")]
 Fraction = Annotated[float, Field(ge=1e-6, le=1)]

@@ -12,6 +12,7 @@ class JobKind(StrEnum):
     IMPORT = "import"
     TRAIN = "train"
     SCORE = "score"
+    DELIVER = "deliver"
 
 
 class JobStatus(StrEnum):

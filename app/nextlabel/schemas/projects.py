@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from nextlabel.schemas.common import Amount, Length, Name, Reply, Request, examples
+from nextlabel.schemas.common import Amount, Length, Name, Prose, Reply, Request, Share, examples
 
 
 class Kind(StrEnum):
@@ -26,7 +26,7 @@ def _from_name(value: Any) -> Any:
     return {"name": value} if isinstance(value, str) else value
 
 
-def _distinct(classes: list[ClassSpec]) -> list[ClassSpec]:
+def require_distinct(classes: list[ClassSpec]) -> list[ClassSpec]:
     names = [each.name.casefold() for each in classes]
     if repeated := [each.name for each in classes if names.count(each.name.casefold()) > 1]:
         raise ValueError(f"the class '{repeated[0]}' is listed twice")
@@ -36,7 +36,7 @@ def _distinct(classes: list[ClassSpec]) -> list[ClassSpec]:
 Classes = Annotated[
     list[Annotated[ClassSpec, BeforeValidator(_from_name, json_schema_input_type=Name | ClassSpec)]],
     Field(min_length=1, max_length=1000),
-    AfterValidator(_distinct),
+    AfterValidator(require_distinct),
 ]
 LeaseSeconds = Annotated[float, Field(gt=0, le=30 * 86400, description="How long a claimed task is held.")]
 
@@ -51,7 +51,19 @@ class TilingSpec(Request):
 class CostSpec(Request):
     per_item: Amount = 0.12
     per_box: Amount = 0.04
+    per_review: Amount = 0.04
+    per_rework: Amount = Field(0.06, description="For answering a rejected task again.")
+    double_factor: float = Field(1, ge=0, le=100, description="A second label is paid this times the usual rates.")
     currency: Name = "units"
+
+
+class QualitySpec(Request):
+    """They apply to rounds that open later."""
+
+    review_share: Share = Field(0, description="Of each round's tasks, drawn at random.")
+    double_share: Share = Field(
+        0, description="Of each round's items, labelled by a second person to measure agreement."
+    )
 
 
 class StopSpec(Request):
@@ -90,32 +102,51 @@ class ProjectCreate(Request):
     tiling: TilingSpec | None = Field(None, description="For point clouds.")
     backbone: Backbone | None = Field(None, description="For images. By default, resnet18.")
     cost: CostSpec = CostSpec()
+    budget: Amount | None = Field(None, description="A cap on spending.")
+    quality: QualitySpec = QualitySpec()
+    instructions: Prose = Field("", description="Shown with every task.")
     stop: StopSpec = StopSpec()
     training: TrainingSpec = TrainingSpec()
     lease_seconds: LeaseSeconds = 1800
 
 
 class ProjectUpdate(Request):
-    """Only the fields that are given change, inside `cost`, `stop` and `training` too."""
+    """Only the fields that are given change, inside groups such as `cost` too."""
 
-    model_config = examples({"cost": {"per_box": 0.05}, "stop": {"rounds": 10}})
+    model_config = examples(
+        {"cost": {"per_box": 0.05}, "stop": {"rounds": 10}},
+        {"add_classes": ["bus"], "rename_classes": {"van": "small lorry"}},
+    )
 
     name: Name | None = None
     cost: CostSpec | None = None
+    budget: Amount | None = Field(None, description="Null removes the cap.")
+    quality: QualitySpec | None = None
+    instructions: Prose | None = None
+    add_classes: Classes | None = None
+    rename_classes: dict[Name, Name] | None = Field(None, description="Old name to new. Old names stay accepted.")
     stop: StopSpec | None = None
     training: TrainingSpec | None = None
     lease_seconds: LeaseSeconds | None = None
 
 
-class ProjectRead(Reply):
+class ProjectBrief(Reply):
+    """What every member may see."""
+
     id: int
     name: str
     kind: Kind
     classes: list[str]
+
+
+class ProjectRead(ProjectBrief):
     class_sizes: list[tuple[float, float, float] | None]
     tiling: TilingSpec | None
     backbone: Backbone | None
     cost: CostSpec
+    budget: float | None
+    quality: QualitySpec
+    instructions: str
     stop: StopSpec
     training: TrainingSpec
     lease_seconds: float

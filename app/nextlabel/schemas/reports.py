@@ -1,4 +1,5 @@
 from datetime import datetime
+from enum import StrEnum
 
 from pydantic import Field
 
@@ -7,6 +8,13 @@ from nextlabel.schemas.items import ItemState
 from nextlabel.schemas.rounds import RoundStatus
 from nextlabel.schemas.selections import CostEstimate
 from nextlabel.schemas.tasks import TaskStatus
+
+
+class Work(StrEnum):
+    LABEL = "label"
+    REWORK = "rework"
+    REVIEW = "review"
+    DOUBLE = "double"
 
 
 class Spend(Reply):
@@ -27,8 +35,10 @@ class RoundCost(Reply):
 class CostReport(Reply):
     currency: str
     spent: Spend
-    committed: float = Field(description="The expected cost of the tasks that are still open.")
-    remaining: float | None = Field(description="What is left before the cost rule stops the project.")
+    by_work: dict[Work, float]
+    budget: float | None
+    reserved: float = Field(description="What is left of the open rounds' high estimates.")
+    available: float | None = Field(description="The budget, less what is spent and reserved.")
     rounds: list[RoundCost]
 
 
@@ -53,6 +63,8 @@ class ProgressReport(Reply):
     tasks: dict[TaskStatus, int]
     populated_items: int = Field(description="Submitted tiles with at least one box.")
     objects: int = Field(description="In the pool, drawn or imported.")
+    double_labelled: int
+    agreement: float | None = Field(description="Their mean: the share of like labels, or the F1 of matched boxes.")
     rounds: int
     model_version: int | None
     retraining: bool

@@ -1,10 +1,10 @@
 from datetime import datetime
 from enum import StrEnum
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import ConfigDict, Field, model_validator
 
-from nextlabel.schemas.common import Id, Name, Reply, Request, examples
+from nextlabel.schemas.common import Id, Name, Prose, Reply, Request, examples
 from nextlabel.schemas.items import FrameRead, TileRead
 
 MAX_BOXES_PER_TASK = 2000
@@ -15,14 +15,32 @@ _Size = Annotated[float, Field(ge=0, le=10_000)]
 class TaskStatus(StrEnum):
     PENDING = "pending"
     LEASED = "leased"
+    IN_REVIEW = "in_review"
+    REJECTED = "rejected"
     SUBMITTED = "submitted"
-    SKIPPED = "skipped"
+    SKIPPED = "skipped"  # by everyone who could take it
     CANCELLED = "cancelled"
 
 
 class NoTaskReason(StrEnum):
     ALL_LEASED = "all_leased"
+    LEFT_FOR_OTHERS = "left_for_others"  # skipped by the caller, in review, or needing a second person
+    BUDGET_REACHED = "budget_reached"
     NOTHING_LEFT = "nothing_left"
+
+
+class Verdict(StrEnum):
+    ACCEPT = "accept"
+    FIX = "fix"
+    REJECT = "reject"
+
+
+class AnnotationKind(StrEnum):
+    DRAFT = "draft"
+    SUBMISSION = "submission"
+    ACCEPT = "accept"
+    FIX = "fix"
+    REJECT = "reject"
 
 
 class Box(Reply):
@@ -61,17 +79,54 @@ class SuggestedClass(Reply):
     score: float
 
 
-class Submission(Request):
-    model_config = examples(
-        {"boxes": [{"label": "car", "x": 2, "y": -1, "z": 0.8, "length": 4, "width": 1.8, "height": 1.6, "yaw": 0.3}]},
-        {"boxes": []},
-        {"label": "rain"},
-    )
-
+class Answer(Request):
     boxes: list[DrawnBox] | None = Field(
         None, max_length=MAX_BOXES_PER_TASK, description="For a tile. Empty means: no objects here."
     )
     label: Name | None = Field(None, description="For a frame.")
+
+
+class Submission(Answer):
+    model_config = examples(
+        {"boxes": [{"label": "car", "x": 2, "y": -1, "z": 0.8, "length": 4, "width": 1.8, "height": 1.6, "yaw": 0.3}]},
+        {"boxes": []},
+        {"label": "rain", "active_seconds": 2.5},
+    )
+
+    active_seconds: float | None = Field(None, ge=0, le=1e7, description="Time at work, as the tool measured it.")
+
+    def answer(self) -> dict[str, Any]:
+        return self.model_dump(include={"boxes", "label"})
+
+
+class Review(Submission):
+    model_config = examples(
+        {"verdict": "accept"},
+        {"verdict": "reject", "comment": "The van is missing."},
+        {"verdict": "fix", "label": "snow"},
+    )
+
+    verdict: Verdict
+    comment: Prose = ""
+
+    @model_validator(mode="after")
+    def _fits_its_verdict(self) -> Self:
+        if self.verdict == Verdict.REJECT and not self.comment.strip():
+            raise ValueError("a rejection needs a comment")
+        if (self.verdict == Verdict.FIX) == (self.boxes is None and self.label is None):
+            raise ValueError("a fix, and only a fix, carries the whole corrected answer")
+        return self
+
+
+class AnnotationRead(Reply):
+    id: int
+    kind: AnnotationKind
+    author: str
+    answer: Answer | None
+    comment: str | None
+    active_seconds: float | None
+    lease_seconds: float | None = Field(description="From the claim until this was sent.")
+    created_at: datetime
 
 
 class TaskSummary(Reply):
@@ -80,21 +135,26 @@ class TaskSummary(Reply):
     round_id: int
     item_id: int
     status: TaskStatus
-    annotator: str | None = Field(description="The name of the token that holds or finished it.")
+    annotator: str | None = Field(description="Who holds it, or last answered it.")
     lease_expires_at: datetime | None
 
 
-class TileTask(TaskSummary):
+class TaskDetail(TaskSummary):
+    classes: list[str]
+    instructions: str
+    draft: Answer | None = Field(description="Work to go on from: the caller's draft, or else the latest answer.")
+    comment: str | None = Field(description="From its latest rejection.")
+
+
+class TileTask(TaskDetail):
     tile: TileRead
-    classes: list[str]
-    prelabels: list[Prelabel] = Field(description="The model's suggestions, less the objects in `existing`.")
-    existing: list[DrawnBox] = Field(description="Objects already drawn in the tile and its margin.")
+    prelabels: list[Prelabel] = Field(description="The model's suggestions. There are none once there is a draft.")
+    existing: list[DrawnBox] = Field(description="Objects that others have drawn in the tile and its margin.")
 
 
-class FrameTask(TaskSummary):
+class FrameTask(TaskDetail):
     frame: FrameRead
-    classes: list[str]
-    prelabels: list[SuggestedClass] = Field(description="The model's likeliest class, if there is a model.")
+    prelabels: list[SuggestedClass] = Field(description="The model's likeliest class, unless there is a draft.")
 
 
 TaskRead = TileTask | FrameTask
@@ -106,6 +166,6 @@ class NextTask(Reply):
 
 
 class Receipt(TaskSummary):
-    new_boxes: int = Field(description="Boxes that repeat an existing object are free.")
-    cost: float
+    new_boxes: int = Field(description="Boxes paid for. One that repeats an existing object is free.")
+    cost: float = Field(description="All that the task has cost so far.")
     job_id: int | None = Field(description="The retraining job, once the round has closed.")

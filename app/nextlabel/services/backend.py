@@ -1,5 +1,6 @@
 """The database, storage and broker of one process, and transactions across them."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -7,31 +8,36 @@ from functools import partial
 from sqlalchemy.orm import Session
 
 from nextlabel.broker import Broker
-from nextlabel.db.engine import open_engine
+from nextlabel.db.engine import for_reading, for_writing, open_engine, turn_to_write
 from nextlabel.settings import Settings
-from nextlabel.storage import Storage
+from nextlabel.storage import open_storage
+
+logger = logging.getLogger(__name__)
 
 
 class Backend:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.engine = open_engine(settings)
-        self.storage = Storage(settings)
+        self.storage = open_storage(settings)
         self.broker = Broker(settings)
-        self._writer = self.engine.execution_options(writer=True)
+        self._reader, self._writer = for_reading(self.engine), for_writing(self.engine)
 
     def read(self) -> Session:
-        return Session(self.engine, info={"backend": self})
+        return Session(self._reader, info={"backend": self})
 
     @contextmanager
     def write(self) -> Iterator[Session]:
         """Commits when the block succeeds, and only then sends jobs and deletes files."""
         waiting: list[Callable[[], None]] = []
         session = Session(self._writer, expire_on_commit=False, info={"backend": self, "waiting": waiting})
-        with session, session.begin():
+        with turn_to_write(self.engine), session, session.begin():
             yield session
         for action in waiting:
-            action()
+            try:
+                action()
+            except OSError:  # the change stands, and its caller must hear so
+                logger.exception("A file could not be deleted.")
 
 
 def backend_of(session: Session) -> Backend:

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from nextlabel.db.tables import LabelledObject, LedgerEntry, Project, Source, Task
 from nextlabel.evaluation.cost import BoxForecast, Evidence, Outcome
 from nextlabel.schemas.projects import Kind
+from nextlabel.schemas.reports import Work
 from nextlabel.services.projects import tiling_of
 
 _RECENT_TASKS = 20_000
@@ -17,12 +18,16 @@ _RECENT_TASKS = 20_000
 def box_forecast(session: Session, project: Project, evidence: Evidence) -> BoxForecast:
     if project.kind == Kind.IMAGE:
         return BoxForecast.without_boxes()
-    paid = select(Task.round_id, Task.evidence, LedgerEntry.boxes).join(LedgerEntry)
-    recent = paid.where(LedgerEntry.project_id == project.id).order_by(LedgerEntry.id.desc()).limit(_RECENT_TASKS)
+    paid = (
+        select(Task.round_id, Task.evidence, LedgerEntry.boxes)
+        .join(LedgerEntry)
+        .where(LedgerEntry.project_id == project.id, LedgerEntry.work == Work.LABEL)
+    )
+    recent = paid.order_by(LedgerEntry.id.desc()).limit(_RECENT_TASKS)
     rounds = []
     for _, rows in groupby(sorted(session.execute(recent), key=lambda row: row[0]), key=lambda row: row[0]):
-        _, evidence, boxes = zip(*rows, strict=True)
-        rounds.append(Outcome(np.array(evidence, float), np.array(boxes, float)))
+        _, seen, boxes = zip(*rows, strict=True)
+        rounds.append(Outcome(np.array(seen, float), np.array(boxes, float)))
     return BoxForecast.fit(rounds or _imported(session, project), evidence.typical())
 
 

@@ -4,31 +4,39 @@ from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Task
 from nextlabel.errors import InvalidInput
-from nextlabel.formats.names import Names
-from nextlabel.schemas.tasks import FrameTask, Submission, SuggestedClass, TaskSummary
+from nextlabel.schemas.tasks import Answer, FrameTask, SuggestedClass, TaskDetail
 from nextlabel.services import model_versions
+from nextlabel.services.classes import class_indices
 from nextlabel.services.frames import present_frames
 
 
-def present_task(session: Session, task: Task) -> FrameTask:
+def present_task(session: Session, task: Task, detail: TaskDetail) -> FrameTask:
     item, classes = task.item, task.project.classes
     model = model_versions.current_model(session, task.project_id)
     scored, predictions = model_versions.predictions(session, model, item.source_id)
-    rows = [predictions["probabilities"][item.ordinal]] if scored else []
+    rows = [predictions["probabilities"][item.ordinal]] if scored and not detail.draft else []
     return FrameTask(
-        **dict(TaskSummary.model_validate(task)),
-        frame=present_frames(session, [item])[0],
-        classes=classes,
+        **dict(detail),
+        frame=present_frames(session, [item])[0].model_copy(update={"label": None}),  # a second labeller works blind
         prelabels=[SuggestedClass(label=classes[row.argmax()], score=round(float(row.max()), 4)) for row in rows],
     )
 
 
-def store_answer(session: Session, task: Task, submission: Submission) -> int:
-    """Returns the number of boxes to pay for, of which a frame has none."""
-    if submission.label is None or submission.boxes is not None:
+def read_answer(task: Task, answer: Answer) -> int:
+    if answer.label is None or answer.boxes is not None:
         raise InvalidInput(f'A frame is answered with "label": one of {", ".join(task.project.classes)}.')
-    try:
-        task.item.class_index = Names("class", task.project.classes).index(submission.label)
-    except InvalidInput as error:
-        raise InvalidInput(f"label: {error}.") from None
+    return class_indices(task.project, [answer.label])[0]
+
+
+def store_answer(session: Session, task: Task, answer: Answer) -> int:
+    """Returns the number of new boxes, of which a frame has none."""
+    task.item.class_index = read_answer(task, answer)
     return 0
+
+
+def withdraw_answer(session: Session, task: Task) -> None:
+    task.item.class_index = None
+
+
+def agreement(session: Session, task: Task, second: Answer) -> float:
+    return float(task.item.class_index == read_answer(task, second))

@@ -4,24 +4,26 @@ A job that was given up for dead may still be running. So each attempt writes un
 publishes only in a transaction that finds its attempt to be the current one.
 """
 
+import uuid
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Literal, get_args
 
-from sqlalchemy import delete, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from nextlabel.broker import HEAVY, LIGHT
-from nextlabel.db.tables import Job, Source, now
-from nextlabel.errors import Conflict
+from nextlabel.broker import CPU, GPU, QUEUES
+from nextlabel.db.tables import Job, Source, Webhook, now
+from nextlabel.errors import Conflict, printable
 from nextlabel.schemas.jobs import JobKind, JobStatus
+from nextlabel.schemas.webhooks import Event
 from nextlabel.services.backend import backend_of, delete_after_commit, send_after_commit
 from nextlabel.services.projects import project_key
 from nextlabel.services.rows import get
 
 Output = Literal["items", "weights", "predictions", "onnx"]
 UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING)
-QUEUE_OF = {JobKind.INGEST: LIGHT, JobKind.IMPORT: LIGHT, JobKind.TRAIN: HEAVY, JobKind.SCORE: HEAVY}
+QUEUE_OF = {JobKind.INGEST: CPU, JobKind.IMPORT: CPU, JobKind.DELIVER: CPU, JobKind.TRAIN: GPU, JobKind.SCORE: GPU}
 _MAX_INTERRUPTIONS = 3
 
 
@@ -55,8 +57,23 @@ def enqueue(session: Session, project_id: int, kind: JobKind, **arguments: Any) 
 
 
 def _send(session: Session, job: Job) -> None:
-    job.touched_at = now()
+    job.sent_at, job.wait_until = now(), None
     send_after_commit(session, job.id, QUEUE_OF[job.kind])
+
+
+def announce(session: Session, project_id: int, event: Event, **facts: Any) -> None:
+    """Queue a delivery to each webhook that wants the event. It commits with the change that it reports."""
+    body = {"type": event, "timestamp": now().isoformat(), "data": {"project_id": project_id} | facts}
+    for webhook in session.scalars(select(Webhook).filter_by(project_id=project_id)).all():
+        if event in webhook.events:
+            enqueue(
+                session,
+                project_id,
+                JobKind.DELIVER,
+                webhook_id=webhook.id,
+                message_id=f"msg_{uuid.uuid4().hex}",
+                body=body,
+            )
 
 
 def has_job(session: Session, project_id: int, kind: JobKind, statuses: tuple[JobStatus, ...] = UNFINISHED) -> bool:
@@ -67,7 +84,7 @@ def has_job(session: Session, project_id: int, kind: JobKind, statuses: tuple[Jo
 def start(session: Session, job_id: int) -> Attempt | None:
     """None when the message is a repeat, or its job has been cancelled or deleted."""
     job = session.get(Job, job_id, with_for_update=True)
-    if job is None or job.status != JobStatus.QUEUED:
+    if job is None or job.status != JobStatus.QUEUED or job.wait_until:
         return None
     job.status, job.attempt, job.progress, job.touched_at = JobStatus.RUNNING, job.attempt + 1, 0.0, now()
     return _current_attempt(job)
@@ -107,13 +124,14 @@ def discard_files(session: Session, attempt: Attempt) -> None:
 
 def fail(session: Session, attempt: Attempt, error: str) -> None:
     if job := _running(session, attempt):
-        _abandon(session, job, JobStatus.FAILED, error)
+        _abandon(session, job, JobStatus.FAILED, printable(error))
 
 
-def put_back(session: Session, attempt: Attempt, stage: str) -> None:
+def put_back(session: Session, attempt: Attempt, stage: str, seconds: float) -> None:
     """Wait in the queue again, until the sweeper sends it."""
     if job := _running(session, attempt):
         job.status, job.stage, job.progress = JobStatus.QUEUED, stage, 0.0
+        job.wait_until = now() + timedelta(seconds=seconds)
 
 
 def cancel(session: Session, job_id: int) -> Job:
@@ -129,20 +147,27 @@ def _abandon(session: Session, job: Job, status: JobStatus, error: str | None) -
     """A source that was never ingested goes too, so that its name is free for another try."""
     job.status, job.error, job.stage = status, error, None
     job.finished_at = job.touched_at = now()
+    if status == JobStatus.FAILED and job.kind != JobKind.DELIVER:
+        announce(session, job.project_id, Event.JOB_FAILED, job_id=job.id, kind=job.kind, error=error)
     session.execute(delete(Source).where(Source.job_id == job.id, Source.items_key.is_(None)))
     delete_after_commit(session, job.arguments.get("file_key"), *_current_attempt(job).all_keys())
 
 
 def sweep(session: Session, lease: timedelta) -> None:
     """Restart jobs whose worker went silent, and send again those whose message seems lost."""
-    stale = select(Job).where(Job.touched_at < now() - lease).order_by(Job.id).with_for_update(skip_locked=True)
-    for queue in (LIGHT, HEAVY):
+    jobs, cutoff = select(Job).order_by(Job.id).with_for_update(skip_locked=True, key_share=True), now() - lease
+    for queue in QUEUES:
         in_queue = Job.kind.in_([kind for kind, its_queue in QUEUE_OF.items() if its_queue == queue])
-        # While a queue moves, its waiting jobs are more likely behind others than lost.
-        if session.scalar(select(Job.id).where(in_queue, Job.touched_at >= now() - lease).limit(1)) is None:
-            for job in session.scalars(stale.where(in_queue, Job.status == JobStatus.QUEUED)).all():
-                _send(session, job)
-    for job in session.scalars(stale.where(Job.status == JobStatus.RUNNING)).all():
+        # Queues are first in, first out. So a message is lost if its queue is idle, or a later one got through.
+        under_way = select(func.max(Job.sent_at)).where(
+            in_queue, Job.status != JobStatus.QUEUED, Job.touched_at >= cutoff
+        )
+        lost = Job.wait_until.is_(None) & (Job.sent_at < min(session.scalar(under_way) or cutoff, cutoff))
+        for job in session.scalars(
+            jobs.where(in_queue, Job.status == JobStatus.QUEUED, lost | (Job.wait_until <= now()))
+        ).all():
+            _send(session, job)
+    for job in session.scalars(jobs.where(Job.status == JobStatus.RUNNING, Job.touched_at < cutoff)).all():
         job.interruptions += 1
         if job.interruptions >= _MAX_INTERRUPTIONS:
             _abandon(session, job, JobStatus.FAILED, f"Its worker stopped responding {job.interruptions} times.")

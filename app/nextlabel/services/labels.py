@@ -14,6 +14,7 @@ from nextlabel.schemas.jobs import JobKind
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Coverage, Split
 from nextlabel.services import frame_labels, jobs, model_versions, tile_labels
+from nextlabel.services.classes import class_names
 from nextlabel.services.rows import get
 from nextlabel.services.sources import SUFFIXES, all_sources
 from nextlabel.services.uploads import Upload
@@ -45,7 +46,7 @@ def read_import(session: Session, project_id: int, path: Path, filename: str) ->
     """The labels of each source that the file names."""
     project = get(session, Project, project_id)
     sources = {source.name: source for source in all_sources(session, project_id)}
-    labels = _BY_KIND[project.kind].read(path, list(sources), project.classes, filename)
+    labels = _BY_KIND[project.kind].read(path, list(sources), class_names(project), filename)
     if waiting := [name for name in labels if not sources[name].ready]:
         raise NotYet(f"Waiting for '{waiting[0]}' to be ingested")
     return {sources[name].id: found for name, found in labels.items()}

@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Job, ModelVersion, Project, ScoredSource, Source
+from nextlabel.db.tables import Job, ModelVersion, Project, ScoredSource, Source, Stream
 from nextlabel.errors import Conflict
 from nextlabel.formats.bundle import Bundle
 from nextlabel.formats.predictions import Predictions
 from nextlabel.schemas.jobs import JobKind, JobStatus
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Split
+from nextlabel.schemas.streams import StreamStatus
+from nextlabel.schemas.webhooks import Event
 from nextlabel.services import jobs
-from nextlabel.services.backend import backend_of
+from nextlabel.services.backend import backend_of, delete_after_commit
 from nextlabel.services.projects import require_kind
 from nextlabel.services.rows import get
 
@@ -32,12 +33,12 @@ def current_model(session: Session, project_id: int) -> ModelVersion | None:
     return session.scalar(query.order_by(ModelVersion.version.desc()).limit(1))
 
 
-def onnx_path(session: Session, project: Project, version: int | None) -> Path:
+def onnx_key(session: Session, project: Project, version: int | None) -> str:
     require_kind(project, Kind.IMAGE, "a model for devices")
     key = session.scalar(select(ModelVersion.onnx_key).filter_by(project_id=project.id, version=version))
     if key is None:
         raise Conflict(f"Project {project.id} has no model yet. Close a round or import labels to train one.")
-    return backend_of(session).storage.path(key)
+    return key
 
 
 def publish_model(session: Session, project_id: int, job_id: int, **fields: Any) -> ModelVersion | None:
@@ -50,12 +51,31 @@ def publish_model(session: Session, project_id: int, job_id: int, **fields: Any)
     model = ModelVersion(project_id=project_id, version=project.model_version, job_id=job_id, **fields)
     session.add(model)
     session.flush()
+    _prune(session, project_id, model.version - backend_of(session).settings.models_kept)
+    jobs.announce(session, project_id, Event.MODEL_READY, model_version=model.version, validation=model.validation)
     return model
+
+
+def _prune(session: Session, project_id: int, up_to: int) -> None:
+    """Old versions keep their scores and lose their files, unless an open stream still runs on them."""
+    in_use = exists().where(
+        Stream.project_id == project_id,
+        Stream.model_version == ModelVersion.version,
+        Stream.status == StreamStatus.OPEN,
+    )
+    old = select(ModelVersion).filter_by(project_id=project_id).where(ModelVersion.version <= up_to, ~in_use)
+    for model in session.scalars(old.where(ModelVersion.weights_key.is_not(None))).all():
+        bundles = session.scalars(delete(ScoredSource).filter_by(model_id=model.id).returning(ScoredSource.bundle_key))
+        delete_after_commit(session, model.weights_key, model.onnx_key, *set(bundles))
+        model.weights_key = model.onnx_key = None
 
 
 def publish_predictions(session: Session, model: ModelVersion, bundle_key: str, source_ids: Sequence[int]) -> None:
     """`source_ids` are the bundle's parts. Some may since have been deleted, or scored by another job."""
+    get(session, Project, model.project_id, lock=True)
     wanted = {source.id for source in unscored_sources(session, model.project_id, model)}
+    if wanted.isdisjoint(source_ids):
+        delete_after_commit(session, bundle_key)
     session.add_all(
         ScoredSource(model_id=model.id, source_id=source_id, bundle_key=bundle_key, part=part)
         for part, source_id in enumerate(source_ids)

@@ -11,6 +11,7 @@ from nextlabel.geometry.tiling import Tiling
 from nextlabel.schemas.projects import Backbone, Kind, ProjectCreate, ProjectUpdate, TilingSpec
 from nextlabel.services import ledger
 from nextlabel.services.backend import delete_after_commit
+from nextlabel.services.classes import change_classes
 from nextlabel.services.rows import get
 
 
@@ -35,12 +36,15 @@ def create_project(session: Session, request: ProjectCreate) -> Project:
 def update_project(session: Session, project_id: int, request: ProjectUpdate) -> Project:
     project = get(session, Project, project_id, lock=True)
     currency = project.cost["currency"]
-    for name, value in request.model_dump(exclude_unset=True).items():
-        if value is None:
+    for name, value in request.model_dump(exclude_unset=True, exclude={"add_classes", "rename_classes"}).items():
+        if value is None and name != "budget":
             raise InvalidInput(f"{name} cannot be null.")
         setattr(project, name, getattr(project, name) | value if isinstance(value, dict) else value)
     if project.cost["currency"] != currency and ledger.total(session, project_id).items:
         raise Conflict(f"Work has been paid for in {currency}, so the currency cannot change.")
+    if "budget" in request.model_fields_set:
+        project.budget_reached = False
+    change_classes(project, request.rename_classes or {}, request.add_classes or [])
     return project
 
 
@@ -68,4 +72,7 @@ def tiling_of(project: Project) -> Tiling:
 
 
 def rates_of(project: Project) -> Rates:
-    return Rates(project.cost["per_item"], project.cost["per_box"])
+    """What an item and a box are expected to cost, with their share of review and double labelling."""
+    cost, quality = project.cost, project.quality
+    labels = 1 + quality["double_share"] * cost["double_factor"]
+    return Rates(labels * cost["per_item"] + quality["review_share"] * cost["per_review"], labels * cost["per_box"])

@@ -1,88 +1,106 @@
 """Handing out tasks and taking them back."""
 
-from datetime import timedelta
-
-from sqlalchemy import select
+from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Project, Round, Task, Token, now
-from nextlabel.errors import Conflict
-from nextlabel.schemas.projects import Kind
-from nextlabel.schemas.tasks import NoTaskReason, Receipt, Submission, TaskRead, TaskStatus, TaskSummary
-from nextlabel.services import frame_tasks, ledger, rounds, tile_tasks
-from nextlabel.services.projects import rates_of
+from nextlabel.db.tables import Assignment, Member, Project, Task, User, now
+from nextlabel.schemas.people import Role
+from nextlabel.schemas.tasks import NoTaskReason, TaskStatus
+from nextlabel.services import budget, leases, rounds
+from nextlabel.services.leases import LABELLING
 from nextlabel.services.rows import get
 
-_BY_KIND = {Kind.POINT_CLOUD: tile_tasks, Kind.IMAGE: frame_tasks}
 
-
-def present_task(session: Session, task: Task) -> TaskRead:
-    presented: TaskRead = _BY_KIND[task.project.kind].present_task(session, task)
-    return presented
-
-
-def claim(session: Session, project_id: int, token_id: int) -> Task | NoTaskReason:
-    """Lease a task whose lease has run out or, failing that, the next in the selection's order."""
-    project = get(session, Project, project_id)
-    first = select(Task).where(Task.project_id == project_id).order_by(Task.id).limit(1)
-    leased = first.where(Task.status == TaskStatus.LEASED)
-    for query in (leased.where(Task.lease_expires_at <= now()), first.where(Task.status == TaskStatus.PENDING)):
-        if task := session.scalar(query.with_for_update(skip_locked=True)):
-            task.status, task.token_id = TaskStatus.LEASED, token_id
-            task.lease_expires_at = now() + timedelta(seconds=project.lease_seconds)
-            session.flush()
+def claim(session: Session, project_id: int, user_id: int, *, another: bool = False) -> Task | NoTaskReason:
+    """The user's unfinished task, then their rejected ones, then the next in the selection's order."""
+    tasks = _tasks_of(project_id)
+    mine = tasks.where(Task.holder_id == user_id)
+    if not another and (
+        task := _lease_first(session, user_id, mine.where(Task.status == TaskStatus.LEASED), wait=True)
+    ):
+        return task
+    if budget.is_reached(session, get(session, Project, project_id)):
+        return NoTaskReason.BUDGET_REACHED
+    skipped = exists().where(Assignment.task_id == Task.id, Assignment.user_id == user_id, Assignment.skipped)
+    allowed = tasks.where(~skipped, ~leases.has_twin_of(user_id))
+    lapsed = allowed.where(Task.status.in_([TaskStatus.LEASED, TaskStatus.REJECTED]), Task.lease_expires_at <= now())
+    for query in (
+        mine.where(Task.status == TaskStatus.REJECTED),
+        lapsed,
+        allowed.where(Task.status == TaskStatus.PENDING),
+    ):
+        if task := _lease_first(session, user_id, query):
             return task
-    return NoTaskReason.ALL_LEASED if session.scalar(leased) else NoTaskReason.NOTHING_LEFT
+    if session.scalar(tasks.where(Task.status == TaskStatus.LEASED)):
+        return NoTaskReason.ALL_LEASED
+    others = session.scalar(tasks.order_by(None).where(Task.status.in_(rounds.OPEN_TASKS)))
+    return NoTaskReason.LEFT_FOR_OTHERS if others else NoTaskReason.NOTHING_LEFT
 
 
-def renew(session: Session, task_id: int, token_id: int) -> Task:
-    task, _ = _lock(session, task_id)
-    _take(session, task, token_id, TaskStatus.LEASED)
-    task.lease_expires_at = now() + timedelta(seconds=task.project.lease_seconds)
+def claim_review(session: Session, project_id: int, user_id: int, role: Role) -> Task | NoTaskReason:
+    """Only a manager may review their own work."""
+    waiting = _tasks_of(project_id).where(Task.status == TaskStatus.IN_REVIEW)
+    if task := _lease_first(session, user_id, waiting.where(Task.holder_id == user_id), wait=True):
+        return task
+    if budget.is_reached(session, get(session, Project, project_id)):
+        return NoTaskReason.BUDGET_REACHED
+    allowed = waiting if role == Role.MANAGER else waiting.where(Task.author_id != user_id)
+    if task := _lease_first(
+        session, user_id, allowed.where(Task.holder_id.is_(None) | (Task.lease_expires_at <= now()))
+    ):
+        return task
+    if session.scalar(allowed):
+        return NoTaskReason.ALL_LEASED
+    return NoTaskReason.LEFT_FOR_OTHERS if session.scalar(waiting) else NoTaskReason.NOTHING_LEFT
+
+
+def _tasks_of(project_id: int) -> Select[Task]:
+    return select(Task).where(Task.project_id == project_id).order_by(Task.id).limit(1)
+
+
+def _lease_first(session: Session, user_id: int, query: Select[Task], *, wait: bool = False) -> Task | None:
+    task = session.scalar(query.with_for_update(of=Task, key_share=True, skip_locked=not wait))
+    if task:
+        leases.lease(session, task, user_id)
     return task
 
 
-def release(session: Session, task_id: int, token_id: int) -> Task:
-    task, _ = _lock(session, task_id)
-    _take(session, task, token_id, TaskStatus.PENDING)
-    task.token = None
+def renew(session: Session, task_id: int, user_id: int, role: Role) -> Task:
+    task, _ = leases.lock_task(session, task_id)
+    if obstacle := leases.obstacle(session, task, user_id, _holdable(role)):
+        raise obstacle
+    leases.lease(session, task, user_id)
     return task
 
 
-def skip(session: Session, task_id: int, token_id: int) -> Task:
-    """Nothing is paid or learnt. The item returns to the pool when its round ends."""
-    task, round_ = _lock(session, task_id)
-    if task.status != TaskStatus.SKIPPED:
-        _take(session, task, token_id, TaskStatus.SKIPPED)
-        rounds.close_if_finished(session, round_)
+def release(session: Session, task_id: int, user_id: int, role: Role) -> Task:
+    """A manager can also release a task that someone else holds."""
+    task, _ = leases.lock_task(session, task_id)
+    if role == Role.MANAGER:
+        task.lease_expires_at = None
+    if obstacle := leases.obstacle(session, task, user_id, _holdable(role)):
+        raise obstacle
+    leases.move(task, task.status if task.status == TaskStatus.IN_REVIEW else TaskStatus.PENDING)
     return task
 
 
-def submit(session: Session, task_id: int, token_id: int, submission: Submission) -> Receipt:
-    """The same submission again has no further effect, so a client can safely retry."""
-    task, round_ = _lock(session, task_id)
-    answer = submission.model_dump()
-    if (task.status, task.token_id, task.answer) != (TaskStatus.SUBMITTED, token_id, answer):
-        _take(session, task, token_id, TaskStatus.SUBMITTED)
-        new_boxes = _BY_KIND[task.project.kind].store_answer(session, task, submission)
-        task.answer, task.populated = answer, bool(submission.boxes)
-        ledger.pay(session, task, new_boxes, rates_of(task.project))
-        rounds.close_if_finished(session, round_)
-    paid = ledger.for_task(session, task_id)
-    summary = dict(TaskSummary.model_validate(task))
-    return Receipt(**summary, new_boxes=paid.boxes, cost=paid.cost, job_id=round_.job_id)
+def _holdable(role: Role) -> tuple[TaskStatus, ...]:
+    return rounds.OPEN_TASKS if role.includes(Role.REVIEWER) else LABELLING
 
 
-def _lock(session: Session, task_id: int) -> tuple[Task, Round]:
-    """The round before the task, in the order that ending a round takes them."""
-    round_ = get(session, Round, get(session, Task, task_id).round_id, lock=True)
-    return get(session, Task, task_id, lock=True), round_
-
-
-def _take(session: Session, task: Task, token_id: int, status: TaskStatus) -> None:
-    """Anyone may act on an open task that nobody else holds, so work done after a lease ran out is kept."""
-    if task.status not in rounds.OPEN_TASKS:
-        raise Conflict(f"Task {task.id} has already been {task.status}.")
-    if task.token_id != token_id and task.lease_expires_at and task.lease_expires_at > now():
-        raise Conflict(f"Task {task.id} is leased to someone else.")
-    task.status, task.token, task.lease_expires_at = status, get(session, Token, token_id), None
+def skip(session: Session, task_id: int, user_id: int) -> Task:
+    """It goes to someone else. Once every member has skipped it, its item waits to return to the pool."""
+    task, round_ = leases.lock_task(session, task_id)
+    assignment = leases.assignment(session, task, user_id)
+    if assignment.skipped and task.holder_id != user_id:
+        return task
+    if obstacle := leases.obstacle(session, task, user_id, LABELLING):
+        raise obstacle
+    assignment.skipped = True
+    skippers = select(Assignment.user_id).where(Assignment.task_id == task_id, Assignment.skipped)
+    others = (
+        select(Member.id).join(User).where(Member.project_id == task.project_id, User.active, User.id.not_in(skippers))
+    )
+    leases.move(task, TaskStatus.PENDING if session.scalar(others.limit(1)) else TaskStatus.SKIPPED)
+    rounds.close_if_finished(session, round_)
+    return task

@@ -11,9 +11,8 @@ from nextlabel.schemas.reports import CostReport, ModelRead, ProgressReport, Rou
 from nextlabel.schemas.selections import CostEstimate
 from nextlabel.schemas.sources import Split
 from nextlabel.schemas.tasks import TaskStatus
-from nextlabel.services import jobs, ledger
-from nextlabel.services.projects import rates_of
-from nextlabel.services.rounds import OPEN_TASKS, count_tasks
+from nextlabel.services import budget, jobs, ledger
+from nextlabel.services.rounds import count_tasks
 from nextlabel.services.rows import get
 from nextlabel.services.stopping import counted_rounds, stop_reason
 
@@ -21,15 +20,14 @@ from nextlabel.services.stopping import counted_rounds, stop_reason
 def cost_report(session: Session, project_id: int) -> CostReport:
     project = get(session, Project, project_id)
     spent, by_round = ledger.total(session, project_id), ledger.by_round(session, project_id)
-    unfinished = select(func.count(), func.coalesce(func.sum(Task.expected_boxes), 0))
-    items, boxes = session.execute(unfinished.where(Task.project_id == project_id, Task.status.in_(OPEN_TASKS))).one()
     rounds = select(Round).where(Round.project_id == project_id).order_by(Round.number)
-    limit = project.stop["cost"]
     return CostReport(
         currency=project.cost["currency"],
         spent=spent,
-        committed=rates_of(project).cost(items, boxes),
-        remaining=None if limit is None else round(max(limit - spent.cost, 0), 6),
+        by_work=ledger.by_work(session, project_id),
+        budget=project.budget,
+        reserved=budget.reserved(session, project_id),
+        available=budget.available(session, project),
         rounds=[
             RoundCost(
                 round_id=round_.id,
@@ -50,12 +48,16 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
     models = [ModelRead.model_validate(model) for model in session.scalars(versions)]
     curve = [model.validation.mean for model in models if model.validation and model.validation.mean is not None]
     objects = select(func.count()).select_from(LabelledObject).join(Source)
+    doubles = select(func.count(Task.agreement), func.avg(Task.agreement)).where(Task.project_id == project_id)
+    double_labelled, agreement = session.execute(doubles).one()
     reason = stop_reason(session, project)
     return ProgressReport(
         items=_count_items(session, project_id),
         tasks=count_tasks(session, Task.project_id == project_id),
         populated_items=session.scalar(select(func.count()).where(Task.project_id == project_id, Task.populated)) or 0,
         objects=session.scalar(objects.where(Source.project_id == project_id, Source.split == Split.POOL)) or 0,
+        double_labelled=double_labelled,
+        agreement=agreement,
         rounds=counted_rounds(session, project_id),
         model_version=project.model_version,
         retraining=jobs.has_job(session, project_id, JobKind.TRAIN),

@@ -1,6 +1,9 @@
 """Accepted selections, from opening to the retraining that closing starts."""
 
-from collections.abc import Sequence
+import math
+import random
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 from sqlalchemy import ColumnElement, exists, func, insert, select, update
 from sqlalchemy.orm import Session
@@ -10,11 +13,14 @@ from nextlabel.errors import Conflict, NotFound
 from nextlabel.schemas.rounds import RoundRead, RoundStatus
 from nextlabel.schemas.sources import Split
 from nextlabel.schemas.tasks import TaskStatus
+from nextlabel.schemas.webhooks import Event
+from nextlabel.services import budget
+from nextlabel.services.jobs import announce
 from nextlabel.services.model_versions import retrain
 from nextlabel.services.rows import batches, get
 from nextlabel.services.stopping import stop_reason
 
-OPEN_TASKS = (TaskStatus.PENDING, TaskStatus.LEASED)
+OPEN_TASKS = (TaskStatus.PENDING, TaskStatus.LEASED, TaskStatus.IN_REVIEW, TaskStatus.REJECTED)
 
 
 def open_round(session: Session, project_id: int, selection_id: int) -> Round:
@@ -34,18 +40,30 @@ def open_round(session: Session, project_id: int, selection_id: int) -> Round:
             f"{taken:,} of selection {selection_id}'s items have since been taken by another round, labelled "
             "or removed from the pool. Make a new selection."
         )
+    budget.require_room(session, project, selection.cost_estimate["high"])
     last = session.scalar(select(func.max(Round.number)).where(Round.project_id == project_id)) or 0
     round_ = Round(project_id=project_id, number=last + 1, selection_id=selection_id)
     session.add(round_)
     session.flush()
-    session.execute(
-        insert(Task).values(project_id=project_id, round_id=round_.id),
-        [
-            {"item_id": item["id"], "expected_boxes": item["expected_boxes"], "evidence": item["evidence"]}
-            for item in selection.items
-        ],
+    session.execute(insert(Task).values(project_id=project_id, round_id=round_.id), list(_tasks(project, selection)))
+    announce(
+        session, project_id, Event.ROUND_OPENED, round_id=round_.id, number=round_.number, items=len(selection.items)
     )
     return round_
+
+
+def _tasks(project: Project, selection: Selection) -> Iterator[dict[str, Any]]:
+    """The samples are unseeded, so that no one can tell which of their tasks will be checked."""
+    count = len(selection.items)
+    reviewed, doubled = (
+        set(random.sample(range(count), math.ceil(round(project.quality[share] * count, 6))))
+        for share in ("review_share", "double_share")
+    )
+    for position, item in enumerate(selection.items):
+        task = {"item_id": item["id"], "evidence": item["evidence"], "has_twin": position in doubled}
+        yield task | {"holds_item": True, "is_double": False, "needs_review": position in reviewed}
+        if position in doubled:
+            yield task | {"holds_item": False, "is_double": True, "needs_review": False}
 
 
 def _count_free(session: Session, item_ids: Sequence[int]) -> int:
@@ -62,27 +80,33 @@ def _has_task(session: Session, round_id: int, statuses: Sequence[TaskStatus]) -
 
 def close_if_finished(session: Session, round_: Round) -> None:
     """The caller holds the round's lock, or two last submits would each miss the other."""
-    if not _has_task(session, round_.id, OPEN_TASKS):
+    if round_.status == RoundStatus.OPEN and not _has_task(session, round_.id, OPEN_TASKS):
         end_round(session, round_.id, RoundStatus.CLOSED)
 
 
 def end_round(session: Session, round_id: int, status: RoundStatus) -> Round:
-    """Submitted work is kept and the other items return to the pool. Only closing retrains."""
+    """Submitted work is kept, reviewed or not, and the other items return to the pool. Only closing retrains."""
     round_ = get(session, Round, round_id, lock=True)
     if round_.status == status:
         return round_
     if round_.status != RoundStatus.OPEN:
         raise Conflict(f"Round {round_id} is already {round_.status}.")
     round_.status, round_.closed_at = status, now()
-    tasks = update(Task).where(Task.round_id == round_id)
+    tasks = update(Task).where(Task.round_id == round_id).values(holder_id=None, lease_expires_at=None)
+    session.execute(tasks.where(Task.status == TaskStatus.IN_REVIEW).values(status=TaskStatus.SUBMITTED))
     session.execute(tasks.where(Task.status == TaskStatus.SKIPPED).values(holds_item=False))
-    session.execute(
-        tasks.where(Task.status.in_(OPEN_TASKS)).values(
-            status=TaskStatus.CANCELLED, holds_item=False, token_id=None, lease_expires_at=None
-        )
-    )
+    session.execute(tasks.where(Task.status.in_(OPEN_TASKS)).values(status=TaskStatus.CANCELLED, holds_item=False))
     if status == RoundStatus.CLOSED and _has_task(session, round_id, [TaskStatus.SUBMITTED]):
         round_.job_id = retrain(session, round_.project_id, round_id).id
+    announce(
+        session,
+        round_.project_id,
+        Event.ROUND_CLOSED,
+        round_id=round_id,
+        number=round_.number,
+        status=status,
+        job_id=round_.job_id,
+    )
     return round_
 
 

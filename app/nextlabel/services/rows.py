@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, TypeVar
 
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Base, Project
+from nextlabel.db.tables import Base
 from nextlabel.errors import NotFound
 from nextlabel.schemas.common import Page
 
@@ -24,32 +24,30 @@ class Paging:
 
 
 def get(session: Session, table: type[Row], row_id: int, *, lock: bool = False) -> Row:
-    row = session.get(table, row_id, with_for_update={"of": table} if lock else None, populate_existing=lock)
+    # The weaker lock lets other transactions go on inserting rows that refer to this one.
+    row = session.get(
+        table, row_id, with_for_update={"of": table, "key_share": True} if lock else None, populate_existing=lock
+    )
     if row is None:
         raise NotFound(f"{table.__name__} {row_id} does not exist.")
     return row
 
 
 def page(
-    session: Session, table: type[Row], paging: Paging, present: Callable[[Sequence[Row]], list[T]], **equal: Any
+    session: Session,
+    table: type[Row],
+    paging: Paging,
+    present: Callable[[Sequence[Row]], list[T]],
+    *conditions: ColumnElement[bool],
+    **equal: Any,
 ) -> Page[T]:
     """Rows in id order, filtered on each value that is not None. A page costs the same wherever it is."""
     query = select(table).filter_by(**{name: value for name, value in equal.items() if value is not None})
-    rows = session.scalars(query.where(table.id > paging.after).order_by(table.id).limit(paging.limit + 1)).all()
+    rows = session.scalars(
+        query.where(table.id > paging.after, *conditions).order_by(table.id).limit(paging.limit + 1)
+    ).all()
     more = len(rows) > paging.limit
     return Page(items=present(rows[: paging.limit]), next_cursor=str(rows[-2].id) if more else None)
-
-
-def project_page(
-    session: Session,
-    table: type[Row],
-    project_id: int,
-    paging: Paging,
-    present: Callable[[Sequence[Row]], list[T]],
-    **equal: Any,
-) -> Page[T]:
-    get(session, Project, project_id)
-    return page(session, table, paging, present, project_id=project_id, **equal)
 
 
 def batches(values: Iterable[T]) -> Iterator[list[T]]:

@@ -93,7 +93,12 @@ def delete_source(session: Session, source_id: int) -> None:
 
 
 def _require_no_tasks(session: Session, source: Source, change: str) -> None:
-    if session.scalar(select(Task.id).join(Item).where(Item.source_id == source.id, Task.holds_item).limit(1)):
+    if session.scalar(
+        select(Task.id)
+        .join(Item)
+        .where(Item.source_id == source.id, Task.holds_item | Task.author_id.is_not(None))
+        .limit(1)
+    ):
         raise Conflict(f"'{source.name}' has submitted or open tasks, so it cannot be {change}.")
 
 

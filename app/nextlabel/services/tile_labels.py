@@ -16,7 +16,7 @@ read = boxes_csv.read_boxes
 
 def store(session: Session, source: Source, objects: Objects) -> int:
     """Returns how many were new."""
-    return merge_objects(session, source.id, objects.with_boxes(objects.boxes * _units(source).box_scale))
+    return merge_objects(session, source.id, objects.with_boxes(objects.boxes * _units(source).box_scale))[1]
 
 
 def rows(session: Session, source: Source) -> Iterator[list[object]]:

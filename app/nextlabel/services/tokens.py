@@ -4,49 +4,46 @@ import hashlib
 import os
 import secrets
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Token, now
-from nextlabel.errors import Conflict, Unauthorised
-from nextlabel.services.rows import get
+from nextlabel.db.tables import Token, User, now
+
+_ADMIN = "admin"
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def create_token(session: Session, name: str) -> tuple[Token, str]:
+def new_token(session: Session, user_id: int, name: str, **limits: Any) -> tuple[Token, str]:
     secret = f"nl_{secrets.token_urlsafe(32)}"
-    token = Token(name=name, digest=_digest(secret))
+    token = Token(user_id=user_id, name=name, digest=digest_of(secret), **limits)
     session.add(token)
     session.flush()
     return token, secret
 
 
-def create_first_token(session: Session, path: Path) -> None:
-    """The file is written before the commit, so a crash cannot leave a token that nobody knows."""
-    if session.scalar(select(Token.id).limit(1)) is None:
-        _, secret = create_token(session, "admin")
-        path.unlink(missing_ok=True)
-        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(f"{secret}\n")
-            file.flush()
-            os.fsync(file.fileno())
+def has_users(session: Session) -> bool:
+    return session.scalar(select(User.id).limit(1)) is not None
 
 
-def authenticate(session: Session, secret: str) -> int:
-    """The token's id."""
-    token_id = session.scalar(select(Token.id).where(Token.digest == _digest(secret), Token.revoked_at.is_(None)))
-    if token_id is None:
-        raise Unauthorised("The token is unknown or has been revoked.")
-    return token_id
+def replace_admin_token(session: Session, path: Path) -> str:
+    """Give the first user a new token in place of the last one made here, and restore their rights.
 
-
-def revoke_token(session: Session, token_id: int) -> None:
-    token = get(session, Token, token_id)
-    live = session.scalars(select(Token.id).where(Token.revoked_at.is_(None)).with_for_update()).all()
-    if list(live) == [token_id]:
-        raise Conflict("This is the last token. Create another before you revoke it.")
-    token.revoked_at = token.revoked_at or now()
+    The file is written before the commit, so a crash cannot leave a token that nobody knows.
+    """
+    user = session.scalar(select(User).order_by(User.id).limit(1)) or User(name=_ADMIN)
+    user.admin = user.active = True
+    session.add(user)
+    session.flush()
+    session.execute(update(Token).filter_by(user_id=user.id, name=_ADMIN, revoked_at=None).values(revoked_at=now()))
+    _, secret = new_token(session, user.id, _ADMIN)
+    path.unlink(missing_ok=True)
+    with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(f"{secret}\n")
+        file.flush()
+        os.fsync(file.fileno())
+    return secret

@@ -25,7 +25,7 @@ class LocalService:
 
 
 @contextmanager
-def local_service(data_dir: Path, settings: Mapping[str, str] = {}) -> Iterator[LocalService]:
+def local_service(data_dir: Path, settings: Mapping[str, str] = {}, *options: str) -> Iterator[LocalService]:
     """It ignores the caller's `NEXTLABEL_*` URLs, so that a demo never writes to a real deployment."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -34,9 +34,22 @@ def local_service(data_dir: Path, settings: Mapping[str, str] = {}) -> Iterator[
         for name, value in os.environ.items()
         if not (name.startswith("NEXTLABEL_") and name.endswith("_URL"))
     }
-    command = [sys.executable, "-m", "nextlabel.cli", "serve", "--data-dir", str(data_dir), "--port", str(port)]
+    command = [
+        sys.executable,
+        "-m",
+        "nextlabel.cli",
+        "serve",
+        "--data-dir",
+        str(data_dir),
+        "--port",
+        str(port),
+        "--host",
+        "127.0.0.1",
+    ]
     url = f"http://127.0.0.1:{port}"
-    with subprocess.Popen([*command, "--quiet"], env=environment | dict(settings)) as process:
+    with subprocess.Popen(
+        [*command, *options], env=environment | {"NEXTLABEL_LOG_LEVEL": "warning"} | dict(settings)
+    ) as process:
         try:
             _wait_until_up(process, url)
             yield LocalService(url, (data_dir / "admin-token").read_text().strip(), process)

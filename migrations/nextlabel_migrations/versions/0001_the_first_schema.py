@@ -15,6 +15,11 @@ def upgrade() -> None:
         sa.Column("kind", sa.Enum("point_cloud", "image", name="kind", native_enum=False, length=20), nullable=False),
         sa.Column("classes", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("class_sizes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("former_classes", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("instructions", sa.Text(), nullable=False),
+        sa.Column("quality", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("budget", sa.Double(), nullable=True),
+        sa.Column("budget_reached", sa.Boolean(), nullable=False),
         sa.Column("tiling", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("backbone", sa.Text(), nullable=True),
         sa.Column("cost", sa.JSON(none_as_null=True), nullable=False),
@@ -27,14 +32,13 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     op.create_table(
-        "tokens",
+        "users",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("digest", sa.Text(), nullable=False),
-        sa.Column("created_at", sa.DateTime(), nullable=False),
-        sa.Column("revoked_at", sa.DateTime(), nullable=True),
-        sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
-        sa.UniqueConstraint("digest", name=op.f("uq_tokens_digest")),
+        sa.Column("admin", sa.Boolean(), nullable=False),
+        sa.Column("active", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_users")),
+        sa.UniqueConstraint("name", name=op.f("uq_users_name")),
         sqlite_autoincrement=True,
     )
     op.create_table(
@@ -43,7 +47,7 @@ def upgrade() -> None:
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column(
             "kind",
-            sa.Enum("ingest", "import", "train", "score", name="jobkind", native_enum=False, length=20),
+            sa.Enum("ingest", "import", "train", "score", "deliver", name="jobkind", native_enum=False, length=20),
             nullable=False,
         ),
         sa.Column("arguments", sa.JSON(none_as_null=True), nullable=False),
@@ -61,6 +65,8 @@ def upgrade() -> None:
         sa.Column("attempt", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("interruptions", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("touched_at", sa.DateTime(), nullable=False),
+        sa.Column("sent_at", sa.DateTime(), nullable=False),
+        sa.Column("wait_until", sa.DateTime(), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("finished_at", sa.DateTime(), nullable=True),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_jobs_project_id"), ondelete="CASCADE"),
@@ -71,6 +77,27 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_jobs_project_id"), ["project_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_status_kind"), ["status", "kind"], unique=False)
         batch_op.create_index(batch_op.f("ix_jobs_touched_at"), ["touched_at"], unique=False)
+
+    op.create_table(
+        "members",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "role",
+            sa.Enum("annotator", "reviewer", "manager", name="role", native_enum=False, length=20),
+            nullable=False,
+        ),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_members_project_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_members_user_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_members")),
+        sa.UniqueConstraint("project_id", "user_id", name=op.f("uq_members_project_id_user_id")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("members", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_members_user_id"), ["user_id"], unique=False)
 
     op.create_table(
         "selections",
@@ -95,6 +122,27 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_selections_project_id"), ["project_id"], unique=False)
 
     op.create_table(
+        "tokens",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("device", sa.Boolean(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("expires_at", sa.DateTime(), nullable=True),
+        sa.Column("revoked_at", sa.DateTime(), nullable=True),
+        sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_tokens_project_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_tokens_user_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_tokens")),
+        sa.UniqueConstraint("digest", name=op.f("uq_tokens_digest")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("tokens", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_tokens_project_id"), ["project_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_tokens_user_id"), ["user_id"], unique=False)
+
+    op.create_table(
         "rounds",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -108,6 +156,7 @@ def upgrade() -> None:
         sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("closed_at", sa.DateTime(), nullable=True),
+        sa.Column("spent", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_rounds_job_id"), ondelete="SET NULL"),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_rounds_project_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(
@@ -214,6 +263,7 @@ def upgrade() -> None:
         sa.Column("height", sa.Double(), nullable=False),
         sa.Column("yaw", sa.Double(), nullable=False),
         sa.Column("ignore", sa.Boolean(), nullable=False),
+        sa.Column("history", sa.JSON(none_as_null=True), nullable=False),
         sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_objects_source_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_objects")),
         sqlite_autoincrement=True,
@@ -310,6 +360,8 @@ def upgrade() -> None:
             sa.Enum(
                 "pending",
                 "leased",
+                "in_review",
+                "rejected",
                 "submitted",
                 "skipped",
                 "cancelled",
@@ -320,20 +372,26 @@ def upgrade() -> None:
             nullable=False,
         ),
         sa.Column("holds_item", sa.Boolean(), nullable=False),
-        sa.Column("token_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("is_double", sa.Boolean(), nullable=False),
+        sa.Column("has_twin", sa.Boolean(), nullable=False),
+        sa.Column("needs_review", sa.Boolean(), nullable=False),
+        sa.Column("holder_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("lease_expires_at", sa.DateTime(), nullable=True),
-        sa.Column("expected_boxes", sa.Double(), nullable=False),
+        sa.Column("author_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("evidence", sa.JSON(none_as_null=True), nullable=False),
-        sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("object_ids", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("populated", sa.Boolean(), nullable=False),
+        sa.Column("agreement", sa.Double(), nullable=True),
+        sa.ForeignKeyConstraint(["author_id"], ["users.id"], name=op.f("fk_tasks_author_id")),
+        sa.ForeignKeyConstraint(["holder_id"], ["users.id"], name=op.f("fk_tasks_holder_id")),
         sa.ForeignKeyConstraint(["item_id"], ["items.id"], name=op.f("fk_tasks_item_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_tasks_project_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_tasks_round_id"), ondelete="CASCADE"),
-        sa.ForeignKeyConstraint(["token_id"], ["tokens.id"], name=op.f("fk_tasks_token_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_tasks")),
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("tasks", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_tasks_holder_id_status"), ["holder_id", "status"], unique=False)
         batch_op.create_index(batch_op.f("ix_tasks_item_id"), ["item_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_tasks_project_id"), ["project_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_tasks_project_id_status_id"), ["project_id", "status", "id"], unique=False)
@@ -347,11 +405,55 @@ def upgrade() -> None:
         )
 
     op.create_table(
+        "annotations",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("task_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "kind",
+            sa.Enum(
+                "draft", "submission", "accept", "fix", "reject", name="annotationkind", native_enum=False, length=20
+            ),
+            nullable=False,
+        ),
+        sa.Column("answer", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("comment", sa.Text(), nullable=True),
+        sa.Column("active_seconds", sa.Double(), nullable=True),
+        sa.Column("lease_seconds", sa.Double(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_annotations_task_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_annotations_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_annotations")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("annotations", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_annotations_task_id"), ["task_id"], unique=False)
+
+    op.create_table(
+        "assignments",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("task_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("claimed_at", sa.DateTime(), nullable=True),
+        sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_assignments_task_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_assignments_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_assignments")),
+        sa.UniqueConstraint("task_id", "user_id", name=op.f("uq_assignments_task_id_user_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "ledger",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("round_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("task_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "work",
+            sa.Enum("label", "rework", "review", "double", name="work", native_enum=False, length=20),
+            nullable=False,
+        ),
         sa.Column("boxes", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("per_item", sa.Double(), nullable=False),
         sa.Column("per_box", sa.Double(), nullable=False),
@@ -359,6 +461,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_ledger_project_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_ledger_round_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_ledger_task_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_ledger_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_ledger")),
         sqlite_autoincrement=True,
     )

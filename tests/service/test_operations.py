@@ -1,0 +1,126 @@
+import json
+import threading
+from datetime import datetime
+
+import pytest
+from alembic import command
+from prometheus_client.parser import text_string_to_metric_families
+from sqlalchemy import JSON, MetaData, insert, select
+
+from nextlabel.db.engine import open_engine
+from nextlabel.settings import Settings
+from nextlabel_migrations import alembic_config, migrate
+from tests.conftest import nextlabel
+from tests.service.conftest import Api, Project, car
+from tests.service.stacks import Deployment
+
+
+def test_readiness_and_metrics(api, project):
+    assert api.http.get(f"{api.url}/ready").json() == {"database": True, "broker": True, "storage": True}
+    families = text_string_to_metric_families(api.http.get(f"{api.url}/metrics").text)
+    samples = {(sample.name, *sample.labels.values()): sample.value for family in families for sample in family.samples}
+    assert samples["nextlabel_request_seconds_count", "POST", "/api/v1/projects/{project_id}/sources", "202"] >= 1
+    assert samples["nextlabel_jobs", "ingest", "succeeded"] >= 1
+
+
+def test_logs_are_json_with_request_ids_and_no_secrets(deployment, flat_cloud, capfd):
+    with deployment.serve(NEXTLABEL_LOG_LEVEL="info") as service:
+        api = Api(service.url, service.token)
+        api.project().add(flat_cloud(1))
+        second = api.user().token
+        reply = api.http.get("/projects", params={"token": second}, headers={"x-request-id": "abc-1"})
+    log = capfd.readouterr().err
+    lines = [json.loads(line) for line in log.splitlines()]
+    assert reply.headers["x-request-id"] == "abc-1"
+    assert [(line["route"], line["status"]) for line in lines if line.get("request_id") == "abc-1"] == [
+        ("/api/v1/projects", 200)
+    ]
+    assert any(line.get("kind") == "ingest" and "job_id" in line for line in lines)
+    assert not any(secret in log for secret in (service.token, second, "only-for-tests"))
+
+
+def test_a_backup_of_a_busy_service_restores_whole_and_across_kinds_of_database(
+    deployment, servers, flat_cloud, tmp_path
+):
+    with deployment.serve() as service:
+        api = Api(service.url, service.token)
+        project = api.project()
+        project.add(flat_cloud(12, 12))
+        project.open_round(size=1)
+        api.succeeded(project.submit(project.claim()["task"], car())["job_id"])
+        project.open_round(strategy="random")
+        done = threading.Event()
+
+        def work():
+            while not done.wait(0.05):
+                project.submit(project.claim()["task"], car())
+
+        before, worker = project.export(), threading.Thread(target=work)
+        worker.start()
+        nextlabel("backup", tmp_path / "backup", env=deployment.settings)
+        done.set()
+        worker.join()
+        tile = project.all("/tiles")[0]
+        points = api.http.get(api.url + tile["points_url"]).content
+    assert "not empty" in nextlabel("restore", tmp_path / "backup", env=deployment.settings, fails=True)
+
+    # From this kind of stack to the embedded one, and from there back again.
+    embedded, target = Deployment(None, tmp_path / "embedded"), Deployment(servers, tmp_path / "target")
+    nextlabel("restore", tmp_path / "backup", env=embedded.settings)
+    nextlabel("backup", tmp_path / "again", env=embedded.settings)
+    ledger = tmp_path / "again/tables/ledger.jsonl"
+    whole = ledger.read_bytes()
+    ledger.write_bytes(whole[:-5])
+    assert "damaged" in nextlabel("restore", tmp_path / "again", env=target.settings, fails=True)
+    ledger.write_bytes(whole)
+    nextlabel("restore", tmp_path / "again", env=target.settings)
+    (target.data_dir / "admin-token").write_text(service.token)
+    with target.serve() as service:
+        api = Api(service.url, service.token)
+        project = Project(api, project.id)
+        assert project.export()[: len(before)] == before
+        assert (
+            len(project.export())
+            == project.spent()["boxes"]
+            == project.get("/reports/progress")["tasks"]["submitted"]
+            > 1
+        )
+        assert api.http.get(api.url + tile["points_url"]).content == points
+        assert project.select(strategy="fnn", size=1)["model_version"] == 1
+        assert project.submit(project.claim()["task"], car())["new_boxes"] == 1
+
+
+@pytest.fixture
+def engine(deployment):
+    engine = open_engine(
+        Settings(data_dir=deployment.data_dir, database_url=deployment.settings.get("NEXTLABEL_DATABASE_URL", ""))
+    )
+    yield engine
+    engine.dispose()
+
+
+def test_migrations_carry_a_filled_database_forward_to_the_tables_that_the_code_expects(engine):
+    samples = {
+        int: 1,
+        float: 1.5,
+        str: "text",
+        bool: True,
+        bytes: b"\0",
+        datetime: datetime.fromisoformat("2026-01-02"),
+    }
+    migrate(engine, "0001")
+    first = MetaData()
+    first.reflect(engine)
+    tables = [table for table in first.sorted_tables if table.name != "alembic_version"]
+    with engine.begin() as connection:
+        for table in tables:
+            row = {
+                c.name: {"a": [1]} if isinstance(c.type, JSON) else samples[c.type.python_type] for c in table.columns
+            }
+            connection.execute(insert(table), row)
+        before = [connection.execute(select(table)).all() for table in tables]
+
+    migrate(engine)
+    with engine.connect() as connection:
+        assert [connection.execute(select(table)).all() for table in tables] == before
+        command.check(alembic_config(connection))  # raises on any difference
