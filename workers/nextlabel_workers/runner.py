@@ -1,5 +1,6 @@
 """Runs jobs in a child process, so that a crash or running out of memory fails one job and nothing else."""
 
+import errno
 import importlib
 import logging
 import signal
@@ -7,6 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+
+from sqlalchemy.exc import OperationalError
 
 from nextlabel.errors import NextlabelError, NotYet, is_disk_full
 from nextlabel.logs import configure_logging, context
@@ -26,6 +29,7 @@ _MODULES = {
     JobKind.SCORE: "nextlabel_workers.score",
 }
 _SECONDS_BETWEEN_REPORTS = 0.2
+_TRIES_IN_AN_OUTAGE = 5
 
 logger = logging.getLogger(__name__)
 
@@ -138,5 +142,14 @@ def _serve_jobs(settings: Settings, kinds: Sequence[JobKind], pipe: Connection) 
             pipe.send(_Ended(str(error), error.seconds if isinstance(error, NotYet) else None))
         except Exception as error:
             logger.exception("Job %d failed.", attempt.job_id)
-            cause = error.strerror if isinstance(error, OSError) else str(error).partition("\n")[0]
-            pipe.send(_Ended("The disk is full." if is_disk_full(error) else f"{type(error).__name__}: {cause}"))
+            pipe.send(_unexpected(error, attempt))
+
+
+def _unexpected(error: Exception, attempt: jobs.Attempt) -> _Ended:
+    """An outage of the database or of storage is waited out for a while, as failing would drop an upload."""
+    if is_disk_full(error):
+        return _Ended("The disk is full.")
+    cause = error.strerror if isinstance(error, OSError) else str(error).partition("\n")[0]
+    is_outage = isinstance(error, OperationalError) or (isinstance(error, OSError) and error.errno == errno.EIO)
+    wait = 5 * 2**attempt.number if is_outage and attempt.number < _TRIES_IN_AN_OUTAGE else None
+    return _Ended(f"{type(error).__name__}: {cause}", wait)

@@ -34,8 +34,8 @@ class Method(Protocol):
     def elements(self, ids: list[int], frames: Frames) -> list[Any]:
         """Describe the next frames, including those that will not be offered."""
 
-    def holder(self, k: int, length: int | None) -> Holder:
-        """For `stream_batch`: for k picks from the next `length` frames."""
+    def holder(self, k: int) -> Holder:
+        """For `stream_batch`: for k picks."""
 
     def score(self, element: Any) -> float:
         """For `stream`: its worth, given what has been kept."""
@@ -96,8 +96,7 @@ class _BatchPass(Pass):
     def offer(self, frame_id: int, element: Any) -> list[Pick]:
         if self._holder is None:
             self._window_end, self._window_picks = self._next_window()
-            length = self._window_end and self._window_end - self.seen
-            self._holder = self.method.holder(max(self._window_picks, 1), length)
+            self._holder = self.method.holder(max(self._window_picks, 1))
         self._holder.offer(element)
         self.seen += 1
         return self.finish() if self.seen == self._window_end else []

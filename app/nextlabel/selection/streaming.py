@@ -43,7 +43,7 @@ class Ranking:
     def elements(self, ids: list[int], frames: Frames) -> list[Pick]:
         return list(zip(ids, self._signal(frames).tolist(), strict=True))
 
-    def holder(self, k: int, length: int | None) -> Holder:
+    def holder(self, k: int) -> Holder:
         return _Top(k)
 
     def score(self, element: Pick) -> float:
@@ -56,7 +56,7 @@ class Ranking:
 class _EvenSpread:
     """Evenly spaced frames. When too many are held, every other one goes, so the length need not be known."""
 
-    def __init__(self, k: int, length: int | None) -> None:
+    def __init__(self, k: int) -> None:
         self._limit, self._step, self._seen = 8 * k, 1, 0
         self._ids: list[int] = []
 
@@ -83,8 +83,8 @@ class FixedStep(Ranking):
     def __init__(self, options: Options) -> None:
         super().__init__(lambda frames: np.zeros(frames.count))
 
-    def holder(self, k: int, length: int | None) -> Holder:
-        return _EvenSpread(k, length)
+    def holder(self, k: int) -> Holder:
+        return _EvenSpread(k)
 
 
 class Diversifying:
@@ -97,7 +97,7 @@ class Diversifying:
         rows = zip(ids, self._signal(frames).tolist(), *self._factors(frames), strict=True)
         return [Element.of(frame_id, signal, factors) for frame_id, signal, *factors in rows]
 
-    def holder(self, k: int, length: int | None) -> Holder:
+    def holder(self, k: int) -> Holder:
         return Sieve(k)
 
     def score(self, element: Element) -> float:

@@ -27,9 +27,8 @@ class PoolRows:
             places.join(Task).where(Task.project_id == self._project_id, tasks),
             places.where(Item.project_id == self._project_id, Item.class_index >= 0),
         ):
-            mask[[starts[source] + ordinal for source, ordinal in self._session.execute(query) if source in starts]] = (
-                True
-            )
+            rows = [starts[source] + ordinal for source, ordinal in self._session.execute(query) if source in starts]
+            mask[rows] = True
         return mask
 
     def source_ids(self) -> Ints:
