@@ -33,7 +33,7 @@ def shared():
 
 @pytest.fixture(scope="session")
 def scene(tmp_path_factory):
-    return write_scene(tmp_path_factory.mktemp("data") / "scene", pool=4, validation=1, test=1, side=45)
+    return write_scene(tmp_path_factory.mktemp("data") / "scene", pool=4, validation=1, test=1, side=45, returns=160)
 
 
 @pytest.fixture(scope="session")

@@ -49,7 +49,7 @@ def train_detector(
     config = DetectorConfig.fit(
         tiling.size, options.class_sizes, Objects.join(inside), options.voxel_size, options.max_height
     )
-    steps = options.steps or default_steps(sum(map(len, inside)))
+    steps = options.steps or default_steps([len(objects) for objects in inside])
     torch.manual_seed(options.seed)
     device = best_device()
     network = VoxelNet(config).to(device)
@@ -81,8 +81,12 @@ def train_detector(
     return network.eval()
 
 
-def default_steps(objects: int) -> int:
-    """Training grows with the labels, so that a large set is not left undertrained."""
+def default_steps(objects_per_tile: Sequence[int]) -> int:
+    """Training grows with the labels, so that a large set is not left undertrained.
+
+    A crowded tile shows all of its objects in one step, so it earns no more than a few.
+    """
+    objects = min(sum(objects_per_tile), 3 * np.count_nonzero(objects_per_tile))
     return int(min(50 + round(30 * objects**0.78), 20_000))
 
 

@@ -17,16 +17,22 @@ _CORNER = np.array([500_000.0, 5_400_000.0, 300.0])  # survey coordinates, which
 
 
 def write_scene(
-    folder: Path, pool: int = 24, validation: int = 4, test: int = 4, side: float = 67.0, seed: int = 0
+    folder: Path,
+    pool: int = 16,
+    validation: int = 4,
+    test: int = 4,
+    side: float = 67.0,
+    returns: int = 50,
+    seed: int = 0,
 ) -> Path:
-    """Write clouds of `side` metres in the layout of a data set."""
+    """Write clouds of `side` metres in the layout of a data set. Each thing gets up to `returns` points."""
     rng = np.random.default_rng(seed)
     (folder / "clouds").mkdir(parents=True)
     boxes: list[list[object]] = [list(COLUMNS)]
     splits = [("cloud", "split")]
     for number, split in enumerate(["pool"] * pool + ["validation"] * validation + ["test"] * test):
         name = f"synthetic-{number:02}"
-        points, objects = _block(rng, side, _CORNER + np.array([192.0 * number, 0, 0]))
+        points, objects = _block(rng, side, returns, _CORNER + np.array([192.0 * number, 0, 0]))
         write_las(folder / "clouds" / f"{name}.laz", points)
         boxes += box_rows(name, objects, CLASSES, Units())
         splits.append((name, split))
@@ -45,7 +51,7 @@ def write_las(path: Path, points: Floats) -> None:
     cloud.write(path)
 
 
-def _block(rng: np.random.Generator, side: float, corner: Floats) -> tuple[Floats, Objects]:
+def _block(rng: np.random.Generator, side: float, returns: int, corner: Floats) -> tuple[Floats, Objects]:
     slope, phase = rng.uniform(-0.08, 0.08, 2), rng.uniform(0, 6)
 
     def ground(xy: Floats) -> Floats:
@@ -58,15 +64,16 @@ def _block(rng: np.random.Generator, side: float, corner: Floats) -> tuple[Float
     on_street = np.abs(plots[:, 1] - rng.uniform(0.2, 0.8) * side) < 5
     boxes, classes = [], []
     for plot, is_street in zip(plots + rng.uniform(-0.5, 0.5, plots.shape), on_street, strict=True):
+        count = int(rng.integers(returns // 4, returns))
         yaw, floor = rng.uniform(-np.pi, np.pi), float(ground(plot))
         if rng.random() < (0.7 if is_street else 0.02):
             label = int(rng.random() < 0.2)
             size = _SIZES[label] * rng.uniform(0.9, 1.1, 3)
             boxes.append([*plot, floor + size[2] / 2, *size, yaw])
             classes.append(label)
-            shape = _vehicle(rng, size, has_bonnet=label == 0)
+            shape = _vehicle(rng, count, size, has_bonnet=label == 0)
         elif rng.random() < 0.25:
-            shape = _clutter(rng)
+            shape = _clutter(rng, count)
         else:
             continue
         parts.append(np.column_stack([rotate(shape[:, :2], yaw) + plot, shape[:, 2] + floor]))
@@ -77,9 +84,8 @@ def _block(rng: np.random.Generator, side: float, corner: Floats) -> tuple[Float
     return np.column_stack([points, rng.uniform(20, 200, len(points))]), objects
 
 
-def _vehicle(rng: np.random.Generator, size: Floats, *, has_bonnet: bool) -> Floats:
+def _vehicle(rng: np.random.Generator, count: int, size: Floats, *, has_bonnet: bool) -> Floats:
     """Points on the roof and sides."""
-    count = int(rng.integers(40, 160))
     unit = rng.uniform(-0.5, 0.5, (count, 3))
     face = rng.choice(3, count, p=[0.15, 0.4, 0.45])
     unit[np.arange(count), face] = np.where(face == 2, 0.5, rng.choice([-0.5, 0.5], count))
@@ -89,9 +95,9 @@ def _vehicle(rng: np.random.Generator, size: Floats, *, has_bonnet: bool) -> Flo
     return np.asarray(unit * size)
 
 
-def _clutter(rng: np.random.Generator) -> Floats:
+def _clutter(rng: np.random.Generator, count: int) -> Floats:
     """A bush, a tree or a wall."""
-    blob = rng.normal(0, 1, (int(rng.integers(40, 160)), 3))
+    blob = rng.normal(0, 1, (count, 3))
     kind = rng.integers(3)
     if kind == 0:
         return np.column_stack([blob[:, 0], 0.6 * blob[:, 1], 0.6 * np.abs(blob[:, 2])])
