@@ -2,7 +2,7 @@
 
 from importlib.metadata import version
 
-from fastapi import FastAPI
+from fastapi import FastAPI, Request, Response
 
 from nextlabel.api import (
     items,
@@ -25,6 +25,7 @@ from nextlabel.api import (
 from nextlabel.api.observation import Observation, new_registry
 from nextlabel.services.backend import Backend
 from nextlabel.services.live_passes import LivePasses
+from nextlabel.web import Pages
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -57,4 +58,11 @@ def create_app(backend: Backend) -> FastAPI:
     for resource in (*of_projects, people, tokens, operations):
         app.include_router(resource.router)
     app.include_router(operations.open_router)
+    pages = Pages()
+    app.mount("/static", pages)
+
+    @app.get("/", include_in_schema=False)
+    async def dashboard(request: Request) -> Response:
+        return await pages.get_response("index.html", request.scope)
+
     return app

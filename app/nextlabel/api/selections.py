@@ -2,7 +2,7 @@ from nextlabel.api.routing import PageQuery, PathId, Service, each_as, for_anyon
 from nextlabel.db.tables import Selection
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.selections import SelectionCreate, SelectionRead, SelectionSummary, StrategyRead
-from nextlabel.selection.registry import STRATEGIES, scenarios_of
+from nextlabel.selection.registry import STRATEGIES, scenarios_of, works_on_tiles
 from nextlabel.services import selections
 from nextlabel.services.rows import get, page
 
@@ -13,7 +13,13 @@ router = make_router("selections")
 @for_anyone
 def list_strategies() -> list[StrategyRead]:
     return [
-        StrategyRead(name=name, summary=each.summary, needs=sorted(each.needs), scenarios=scenarios_of(each))
+        StrategyRead(
+            name=name,
+            summary=each.summary,
+            needs=sorted(each.needs),
+            scenarios=scenarios_of(each),
+            for_tiles=works_on_tiles(name),
+        )
         for name, each in STRATEGIES.items()
     ]
 

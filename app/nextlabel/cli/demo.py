@@ -11,6 +11,7 @@ def demo(
     rounds: Annotated[int, typer.Option(min=1)] = 3,
     batch: Annotated[int | None, typer.Option(min=1, help="Items a round. By default it follows the pool.")] = None,
     steps: Steps = None,
+    keep: Annotated[bool, typer.Option("--keep", help="Leave the service running, to look at the dashboard.")] = False,
 ) -> None:
     """Run the whole loop over HTTP, with the data set's labels answering the tasks."""
     import signal
@@ -36,3 +37,8 @@ def demo(
         ):
             console = Console(markup=False, highlight=False, soft_wrap=True)
             Demo(client, script_for(labelled), steps, console).run(rounds, batch, scratch)
+            if keep:
+                console.print(
+                    f"\nDashboard: {service.url}\nToken:     {service.token}\nCtrl-C ends it, and deletes the project."
+                )
+                service.process.wait()

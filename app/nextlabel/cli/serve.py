@@ -73,7 +73,9 @@ def serve(
         if not tokens.has_users(session):
             tokens.replace_admin_token(session, token_path)
     token = f"The admin token is in {token_path}" if token_path.exists() else "`nextlabel admin-token` makes a token"
-    logging.getLogger("nextlabel").info("Serving. The API is described at http://%s:%d/docs. %s", host, port, token)
+    logging.getLogger("nextlabel").info(
+        "The dashboard is at http://%s:%d, and the API is described under /docs. %s", host, port, token
+    )
     # uvicorn raises the signal again once it has stopped. Exiting, not dying, lets the workers be ended.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     config = uvicorn.Config(

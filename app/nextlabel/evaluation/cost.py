@@ -65,6 +65,10 @@ class Evidence:
         self._paid_for = np.zeros(len(confidence), bool)
         self._paid_for[self._shown[np.flatnonzero(labelled[: self._shown.shape[0]])].indices] = True
 
+    def boxes_per_detection(self, rates: Floats) -> Floats:
+        """How many new boxes each detection is worth, under a forecast's rates."""
+        return rates[self._columns] * ~self._paid_for
+
     def typical(self) -> Floats | None:
         """The mean evidence of a tile drawn at random, before anything was labelled."""
         if not self._shown.shape[0]:

@@ -48,3 +48,16 @@ class FrameRead(ItemRead):
     time: float = Field(description="Seconds from the drive's first frame.")
     label: str | None
     image_url: str
+
+
+class MapPoint(Reply):
+    id: int
+    x: float = Field(description="A tile's metres, a frame's seconds, or an embedding's first component.")
+    y: float | None
+    state: ItemState
+    uncertainty: float | None = Field(description="The current model's entropy, summed over a tile's detections.")
+
+
+class ItemMap(Reply):
+    total: int = Field(description="How many items the points stand for.")
+    points: list[MapPoint]

@@ -71,3 +71,4 @@ class StrategyRead(Reply):
     summary: str
     needs: list[str]
     scenarios: list[Scenario]
+    for_tiles: bool = Field(description="Every strategy works on frames.")

@@ -18,6 +18,7 @@ from nextlabel.selection.uncertainty import entropy_of, most_uncertain, mutual_i
 _NOTHING: frozenset[str] = frozenset()
 _EMBEDDINGS = frozenset({"embeddings"})
 _PREDICTIONS = _EMBEDDINGS | {"probabilities"}
+TILE_INPUTS = _PREDICTIONS  # what the detector gives
 _LOSS_OVER_TIME = frozenset({"losses", "times"})
 _TRAINED_ON_THE_POOL = frozenset({"graph_embeddings", "vaal_scores", "ta_vaal_scores"})
 
@@ -62,6 +63,10 @@ def find_strategy(name: str) -> Strategy:
     if name not in STRATEGIES:
         raise InvalidInput(f"Unknown strategy '{name}'. Choose from: {', '.join(STRATEGIES)}.")
     return STRATEGIES[name]
+
+
+def works_on_tiles(name: str) -> bool:
+    return STRATEGIES[name].needs <= TILE_INPUTS and name not in _FOR_FRAMES_ONLY
 
 
 def scenarios_of(strategy: Strategy) -> list[Scenario]:

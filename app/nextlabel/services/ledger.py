@@ -6,12 +6,12 @@ from sqlalchemy.orm import Session
 from nextlabel.db.tables import LedgerEntry, Round, Task
 from nextlabel.schemas.reports import Spend, Work
 
-_COST = func.coalesce(func.sum(LedgerEntry.per_item + LedgerEntry.per_box * LedgerEntry.boxes), 0)
+COST = func.coalesce(func.sum(LedgerEntry.per_item + LedgerEntry.per_box * LedgerEntry.boxes), 0)
 # Items and boxes count once each. Review, rework and second labels add only to the cost.
 _SUMS = (
     func.count(case((LedgerEntry.work == Work.LABEL, 1))),
     func.coalesce(func.sum(case((LedgerEntry.work != Work.DOUBLE, LedgerEntry.boxes))), 0),
-    _COST,
+    COST,
 )
 _RATE_OF = {Work.LABEL: "per_item", Work.DOUBLE: "per_item", Work.REWORK: "per_rework", Work.REVIEW: "per_review"}
 
@@ -48,5 +48,5 @@ def by_round(session: Session, project_id: int) -> dict[int, Spend]:
 
 
 def by_work(session: Session, project_id: int) -> dict[Work, float]:
-    query = select(LedgerEntry.work, _COST).filter_by(project_id=project_id).group_by(LedgerEntry.work)
+    query = select(LedgerEntry.work, COST).filter_by(project_id=project_id).group_by(LedgerEntry.work)
     return dict.fromkeys(Work, 0.0) | {work: round(cost, 6) for work, cost in session.execute(query)}

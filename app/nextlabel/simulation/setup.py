@@ -12,7 +12,7 @@ from nextlabel.formats.drive_dataset import DriveDataset
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.backbone import load_backbone
 from nextlabel.selection.pool import INPUTS, Scenario
-from nextlabel.selection.registry import default_strategy, runnable_strategy
+from nextlabel.selection.registry import TILE_INPUTS, default_strategy, runnable_strategy
 from nextlabel.settings import Settings
 from nextlabel.simulation.frame_world import FrameWorld
 from nextlabel.simulation.replay import FULL, Plan
@@ -25,7 +25,7 @@ def check_strategies(names: Sequence[str] | None, dataset: Dataset, plan: Plan) 
     tiles = not isinstance(dataset, DriveDataset)
     if tiles and plan.scenario not in (None, Scenario.POOL):
         raise InvalidInput("Scenarios other than `pool` are for frames.")
-    available = ("embeddings", "probabilities") if tiles else INPUTS
+    available = TILE_INPUTS if tiles else INPUTS
     names = names or ["random", default_strategy(available, Scenario.POOL if tiles else Scenario.STREAM_BATCH)]
     for name in names:
         if name != FULL:

@@ -1,60 +1,48 @@
-"""What has been spent, and what it has bought."""
+"""How far the work and the model have come."""
 
+from datetime import timedelta
+
+import numpy as np
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Item, LabelledObject, ModelVersion, Project, Round, Source, Task
+from nextlabel.db.tables import Item, LabelledObject, LedgerEntry, ModelVersion, Project, Source, Task
 from nextlabel.evaluation.curves import area_under
 from nextlabel.schemas.items import ItemState
 from nextlabel.schemas.jobs import JobKind
-from nextlabel.schemas.reports import CostReport, ModelRead, ProgressReport, RoundCost, Spend
-from nextlabel.schemas.selections import CostEstimate
+from nextlabel.schemas.reports import ModelRead, ProgressReport, Work
 from nextlabel.schemas.sources import Split
 from nextlabel.schemas.tasks import TaskStatus
-from nextlabel.services import budget, jobs, ledger
+from nextlabel.services import jobs
+from nextlabel.services.leases import LABELLING
 from nextlabel.services.rounds import count_tasks
 from nextlabel.services.rows import get
 from nextlabel.services.stopping import counted_rounds, stop_reason
 
-
-def cost_report(session: Session, project_id: int) -> CostReport:
-    project = get(session, Project, project_id)
-    spent, by_round = ledger.total(session, project_id), ledger.by_round(session, project_id)
-    rounds = select(Round).where(Round.project_id == project_id).order_by(Round.number)
-    return CostReport(
-        currency=project.cost["currency"],
-        spent=spent,
-        by_work=ledger.by_work(session, project_id),
-        budget=project.budget,
-        reserved=budget.reserved(session, project_id),
-        available=budget.available(session, project),
-        rounds=[
-            RoundCost(
-                round_id=round_.id,
-                number=round_.number,
-                status=round_.status,
-                strategy=round_.selection.strategy,
-                estimate=CostEstimate(**round_.selection.cost_estimate),
-                actual=by_round.get(round_.id, Spend(items=0, boxes=0, cost=0)),
-            )
-            for round_ in session.scalars(rounds.options(joinedload(Round.selection)))
-        ],
-    )
+_RECENT_ANSWERS = 500
+_LONGEST_PAUSE = timedelta(minutes=15)
 
 
 def progress_report(session: Session, project_id: int) -> ProgressReport:
     project = get(session, Project, project_id)
     versions = select(ModelVersion).where(ModelVersion.project_id == project_id).order_by(ModelVersion.version)
     models = [ModelRead.model_validate(model) for model in session.scalars(versions)]
-    curve = [model.validation.mean for model in models if model.validation and model.validation.mean is not None]
+    curve: list[float] = []
+    for model in models:
+        if model.validation and model.validation.mean is not None:
+            curve.append(model.validation.mean)
+            model.gain, model.area_under_curve = curve[-1] - curve[0], area_under(curve)
     objects = select(func.count()).select_from(LabelledObject).join(Source)
     doubles = select(func.count(Task.agreement), func.avg(Task.agreement)).where(Task.project_id == project_id)
     double_labelled, agreement = session.execute(doubles).one()
     reason = stop_reason(session, project)
+    tasks, pace = count_tasks(session, Task.project_id == project_id), _tasks_per_hour(session, project_id)
     return ProgressReport(
-        items=_count_items(session, project_id),
-        tasks=count_tasks(session, Task.project_id == project_id),
-        populated_items=session.scalar(select(func.count()).where(Task.project_id == project_id, Task.populated)) or 0,
+        items=count_items(session, project_id),
+        tasks=tasks,
+        tasks_per_hour=pace,
+        hours_to_finish=round(sum(tasks[status] for status in LABELLING) / pace, 2) if pace else None,
+        populated_items=count_populated(session, project_id),
         objects=session.scalar(objects.where(Source.project_id == project_id, Source.split == Split.POOL)) or 0,
         double_labelled=double_labelled,
         agreement=agreement,
@@ -70,7 +58,7 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
     )
 
 
-def _count_items(session: Session, project_id: int) -> dict[ItemState, int]:
+def count_items(session: Session, project_id: int) -> dict[ItemState, int]:
     counts = dict.fromkeys(ItemState, 0)
     sizes = select(Source.fully_labelled, func.sum(Source.item_count)).group_by(Source.fully_labelled)
     for complete, count in session.execute(sizes.where(Source.project_id == project_id, Source.split == Split.POOL)):
@@ -83,3 +71,16 @@ def _count_items(session: Session, project_id: int) -> dict[ItemState, int]:
         counts[ItemState.LABELLED if status == TaskStatus.SUBMITTED else ItemState.IN_ROUND] += count
         counts[ItemState.UNLABELLED] -= count
     return counts
+
+
+def count_populated(session: Session, project_id: int) -> int:
+    return session.scalar(select(func.count()).where(Task.project_id == project_id, Task.populated)) or 0
+
+
+def _tasks_per_hour(session: Session, project_id: int) -> float | None:
+    """The whole team's, over its latest answers. Nights and breaks do not count as time."""
+    answers = select(LedgerEntry.created_at).filter_by(project_id=project_id).where(LedgerEntry.work != Work.REVIEW)
+    moments = sorted(session.scalars(answers.order_by(LedgerEntry.id.desc()).limit(_RECENT_ANSWERS)))
+    gaps = np.diff([moment.timestamp() for moment in moments])
+    at_work = gaps[gaps <= _LONGEST_PAUSE.total_seconds()]
+    return round(3600 / float(at_work.mean()), 1) if at_work.any() else None

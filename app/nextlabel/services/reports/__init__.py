@@ -1,0 +1,1 @@
+"""What has been spent, what it has bought, and by whom."""
