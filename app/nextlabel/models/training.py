@@ -86,7 +86,7 @@ def default_steps(objects_per_tile: Sequence[int]) -> int:
 
     A crowded tile shows all of its objects in one step, so it earns no more than a few.
     """
-    objects = min(sum(objects_per_tile), 3 * np.count_nonzero(objects_per_tile))
+    objects = min(sum(objects_per_tile), 3 * sum(map(bool, objects_per_tile)))
     return int(min(50 + round(30 * objects**0.78), 20_000))
 
 
