@@ -19,6 +19,11 @@ def pytest_addoption(parser):
     parser.addoption("--production", action="store_true", help="Run the service on PostgreSQL, Redis and S3.")
 
 
+def pytest_configure():
+    # Services, workers and tests share the cores, and a trained model's last digits depend on the thread count.
+    os.environ["OMP_NUM_THREADS"] = "1"
+
+
 def required(path):
     """Missing material skips a test, except in CI."""
     if not path.exists():

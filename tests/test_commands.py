@@ -28,7 +28,7 @@ def test_simulate_shares_its_first_round_pays_once_per_object_and_resumes(scene,
     ]
     nextlabel("simulate", scene, *options, "--rounds", 1)
     earlier = table(tmp_path / "results.csv")
-    nextlabel("simulate", scene, *options, "--rounds", 2)
+    nextlabel("simulate", scene, *options, "--rounds", 2, "--jobs", 2)
     results = table(tmp_path / "results.csv")
     assert [row for row in results if row["round"] != "2"] == earlier
     assert list(results[0])[:9] == [

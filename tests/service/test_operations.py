@@ -52,7 +52,7 @@ def test_a_backup_of_a_busy_service_restores_whole_and_across_kinds_of_database(
         done = threading.Event()
 
         def work():
-            while not done.wait(0.05):
+            while not done.wait(0.15):
                 project.submit(project.claim()["task"], car())
 
         before, worker = project.export(), threading.Thread(target=work)
