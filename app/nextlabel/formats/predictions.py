@@ -1,7 +1,7 @@
 """What a model says about some sources, read from bundles as one pool.
 
 A cloud's part holds `embeddings` per tile; `boxes` and `probabilities` per merged detection; and which
-tiles show which detections: `shown_counts` per tile, then `shown` and `visibility` per pair.
+tiles show which detections: `shown_counts` per tile, then `shown` per pair.
 A drive's part holds one row per frame, in arrays named as in `selection.pool.Pool`.
 """
 
@@ -37,13 +37,13 @@ class Predictions:
         return [length for bundle, parts in self._groups for length in bundle.lengths(name, parts)]
 
     def shown(self) -> csr_array | None:
-        """(tiles, detections): how much of each detection a tile shows, where it holds the centre."""
+        """(tiles, detections): true where a tile holds a detection's centre."""
         if "shown" not in self.names():
             return None
         detections = self._lengths("probabilities")
         columns = self["shown"] + (np.cumsum(detections) - detections).repeat(self._lengths("shown"))
         bounds = np.append(0, np.cumsum(self["shown_counts"]))
-        return csr_array((self["visibility"], columns, bounds), shape=(len(bounds) - 1, sum(detections)))
+        return csr_array((np.ones(len(columns), bool), columns, bounds), shape=(len(bounds) - 1, sum(detections)))
 
     def detections(self) -> Detections:
         return Detections(self["boxes"], self["probabilities"])

@@ -12,7 +12,7 @@ from nextlabel.evaluation.average_precision import average_precision
 from nextlabel.evaluation.score import Score
 from nextlabel.formats.tiled_cloud import TiledCloud
 from nextlabel.geometry.arrays import Floats, Ints
-from nextlabel.geometry.boxes import Objects, footprint_overlap
+from nextlabel.geometry.boxes import Objects
 from nextlabel.geometry.detections import Detections, merge_detections
 from nextlabel.geometry.matching import within
 from nextlabel.models.box_coding import MIRROR_SIGNS, decode
@@ -83,14 +83,10 @@ def predict_clouds(
     for cloud in clouds:
         found, embeddings = detect(network, cloud, advance)
         tiles, shown = within(cloud.origins, cloud.tiling.size / 2, found.boxes)
-        squares = np.zeros((len(tiles), 7))
-        squares[:, :3], squares[:, 3:5] = cloud.origins[tiles], cloud.tiling.size
-        boxes = found.boxes[shown]
         yield {
             "embeddings": embeddings,
             "boxes": found.boxes,
             "probabilities": found.probabilities,
             "shown_counts": np.bincount(tiles, minlength=len(cloud)).astype(np.int32),
             "shown": shown.astype(np.int32),
-            "visibility": (footprint_overlap(boxes, squares) / (boxes[:, 3] * boxes[:, 4])).astype(np.float32),
         }

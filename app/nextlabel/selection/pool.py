@@ -120,10 +120,9 @@ class Picks:
 
     rows: Ints
     scores: Floats
-    notes: list[str] = field(default_factory=list)
 
     def first(self, count: int) -> "Picks":
-        return Picks(self.rows[:count], self.scores[:count], self.notes)
+        return Picks(self.rows[:count], self.scores[:count])
 
 
 Picker = Callable[[Pool, int, Options], Picks]

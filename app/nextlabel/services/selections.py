@@ -70,7 +70,7 @@ def propose(session: Session, project_id: int, request: SelectionCreate) -> Sele
     else:
         picks = pick_count(strategy, pool, size, options)
 
-    notes = [*picks.notes, *_state_notes(session, project)]
+    notes = _state_notes(session, project)
     if len(picks.rows) == len(pool.candidates) and len(picks.rows) != size:
         notes.append(f"Only {len(picks.rows):,} items are left to pick.")
     elif size is None and not len(picks.rows):
