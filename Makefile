@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# scikit-learn-extra, which K-Medoids is checked against, needs NumPy 1.
+# Other programs that tests check against. Their dependencies clash, so each has an environment.
 REFERENCE := .venv-reference
 
 .PHONY: install demo test test-all lint lock
@@ -10,11 +10,11 @@ install: .venv/installed
 demo: install
 	@$(BIN)/nextlabel demo $(if $(DATA),"$(DATA)")
 
-test: install $(REFERENCE)/installed
+test: install $(REFERENCE)/k-medoids/installed
 	$(BIN)/pytest -m "not slow"
 
-# Also the load and fuzz tests, and the service on PostgreSQL, Redis and S3. See docs/contributing.md.
-test-all: test
+# Also the load and fuzz tests, the real labelling tools, and the service on PostgreSQL, Redis and S3. See docs/contributing.md.
+test-all: test $(REFERENCE)/label-studio/installed $(REFERENCE)/datumaro/installed
 	$(BIN)/pytest -m slow
 	$(BIN)/pytest tests/service --production
 
@@ -33,7 +33,7 @@ lock:
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-$(REFERENCE)/installed: tests/reference/requirements.txt
-	$(PYTHON) -m venv $(REFERENCE)
-	$(REFERENCE)/bin/pip install --quiet --requirement $<
+$(REFERENCE)/%/installed: tests/reference/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@

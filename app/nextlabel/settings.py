@@ -1,10 +1,14 @@
 """Settings, from `NEXTLABEL_*` environment variables."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import BeforeValidator, Field
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+
+def _words(value: Any) -> Any:
+    return [each.strip() for each in value.split(",") if each.strip()] if isinstance(value, str) else value
 
 
 class Settings(BaseSettings):
@@ -22,6 +26,7 @@ class Settings(BaseSettings):
     max_label_file_bytes: int = Field(256 * 2**20, gt=0)
     cache_bytes: int = Field(20 * 2**30, gt=0)
     models_kept: int = Field(3, ge=2)  # the previous version may still be in use as the next appears
+    import_prefixes: Annotated[list[str], NoDecode, BeforeValidator(_words)] = []
     allow_private_webhooks: bool = False
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     job_lease_seconds: float = Field(20, gt=0)

@@ -6,7 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nextlabel.errors import InvalidInput
-from nextlabel.formats.boxes_csv import COLUMNS, box_rows, read_boxes
+from nextlabel.formats.labels import read_boxes
+from nextlabel.formats.labels.boxes_csv import COLUMNS, box_rows
+from nextlabel.formats.labels.matching import match_boxes
+from nextlabel.formats.labels.named import to_named
 from nextlabel.formats.names import Names
 from nextlabel.formats.tables import csv_text
 from nextlabel.geometry.boxes import Objects
@@ -19,7 +22,8 @@ ROW = "007,car,607705.865,-2.5,1.125,4,1.8,1.5,0.3,1\n"
 def read(tmp_path, content, clouds=("007", "other"), classes=("van", "car")):
     path = tmp_path / "boxes.csv"
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    return read_boxes(path, clouds, Names("class", classes))
+    found = match_boxes(read_boxes(path, path.name), Names("cloud", clouds, [".laz"]), Names("class", classes))
+    return {clouds[index]: objects for index, objects in found.items()}
 
 
 @pytest.mark.parametrize(
@@ -71,7 +75,7 @@ box = st.tuples(*[st.floats(-6e6, 6e6)] * 3, *[st.floats(0.01, 100)] * 3, st.flo
 @given(names, names, st.lists(box, min_size=1, max_size=4), st.sampled_from([Units(), Units("foot", *[0.3048] * 4)]))
 def test_boxes_survive_a_round_trip_and_names_never_become_formulas(tmp_path_factory, cloud, label, boxes, units):
     objects = Objects.of(boxes, [0] * len(boxes), [False] * len(boxes))
-    text = csv_text([COLUMNS, *box_rows(cloud, objects, [label], units)])
+    text = csv_text([COLUMNS, *box_rows(cloud, to_named(objects, [label], units))])
     again = read(tmp_path_factory.mktemp("csv"), text, [cloud], [label])[cloud]
     np.testing.assert_allclose(again.boxes * units.box_scale, objects.boxes, atol=1e-6, rtol=0)
     assert all(cell[0] not in "=+-@" for row in csv.reader(text.splitlines()) for cell in row[:2])

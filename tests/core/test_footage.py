@@ -8,7 +8,8 @@ from PIL import ExifTags, Image
 from nextlabel.errors import InvalidInput, TooLarge
 from nextlabel.formats.drive import DriveIndex, open_footage
 from nextlabel.formats.footage import Shot, sampled
-from nextlabel.formats.labels_csv import read_labels
+from nextlabel.formats.labels import read_classes
+from nextlabel.formats.labels.matching import FrameFinder, match_classes
 from nextlabel.formats.names import Names
 from tests.footage import decoded, encoded, picture, pictures, write_video, write_zip
 
@@ -25,7 +26,7 @@ def test_any_frame_of_a_video_comes_back_exactly_whether_sought_or_read_in_order
     path = write_video(tmp_path / f"drive{suffix}", pictures(30))
     footage, index = read(path)
     assert index.numbers == list(range(30))
-    np.testing.assert_array_equal([next(index.pictures(footage, ordinal)) for ordinal in range(30)], decoded(path))
+    np.testing.assert_array_equal([next(index.pictures(footage, [ordinal])) for ordinal in range(30)], decoded(path))
     np.testing.assert_array_equal(list(index.pictures(footage)), decoded(path))
 
 
@@ -60,7 +61,7 @@ def test_damage_inside_a_video_costs_only_the_frames_that_it_hits(tmp_path):
     assert "hurt.mp4" in footage.notes[0]
     assert index.numbers == [round(10 * time) for time in index.times]  # labels still find their frames
     in_order = list(index.pictures(footage))
-    np.testing.assert_array_equal([next(index.pictures(footage, ordinal)) for ordinal in range(len(index))], in_order)
+    np.testing.assert_array_equal([next(index.pictures(footage, [ordinal])) for ordinal in range(len(index))], in_order)
     np.testing.assert_array_equal(in_order[-1], last)
 
 
@@ -100,7 +101,7 @@ def test_exif_gives_times_and_orientation_and_backward_stamps_are_reported(tmp_p
         write_zip(tmp_path / "d.zip", {"1.jpg": photo(10, "5"), "2.jpg": photo(12, "75"), "3.jpg": photo(11, "0")})
     )
     assert index.times == [0, 2.25, 0.5]
-    assert next(index.pictures(footage, 1)).size == (48, 64)
+    assert next(index.pictures(footage, [1])).size == (48, 64)
     assert "d.zip: 1 time stamps repeat or run backward" in footage.notes[0]
 
 
@@ -139,7 +140,7 @@ def test_public_images_and_videos_give_their_size_frames_and_orientation(shared)
     assert len(names) > 20
     for name in names:
         expected, (footage, index) = answers[name], read(shared / "formats" / name)
-        last = next(index.pictures(footage, len(index) - 1))
+        last = next(index.pictures(footage, [len(index) - 1]))
         assert (*last.size, len(index)) == (expected["width"], expected["height"], expected.get("frames", 1)), name
         if "quadrant_grey" in expected:
             quadrants = np.asarray(last.convert("L").resize((2, 2), Image.Resampling.BOX)).ravel()
@@ -158,4 +159,8 @@ def test_public_images_and_videos_give_their_size_frames_and_orientation(shared)
 def test_frame_labels_that_cannot_be_right_are_refused(tmp_path, row, message):
     (tmp_path / "labels.csv").write_text(f"drive,frame,label\na,0,x\n{row}\n")
     with pytest.raises(InvalidInput, match=f"line 3: .*{message}"):
-        read_labels(tmp_path / "labels.csv", ["a"], Names("class", ["x", "y"]))
+        match_classes(
+            read_classes(tmp_path / "labels.csv", "labels.csv"),
+            FrameFinder(Names("drive", ["a"])),
+            Names("class", ["x", "y"]),
+        )

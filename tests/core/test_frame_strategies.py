@@ -28,6 +28,7 @@ def drive(count, seed=0):
         "embeddings": rng.normal(size=(count, 8)),
         "probabilities": rng.dirichlet([1] * 3, count),
         "passes": rng.dirichlet([1] * 3, (count, 4)),
+        "box_spreads": rng.random(count),
     }
     return Frames(count, arrays)
 

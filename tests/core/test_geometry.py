@@ -67,7 +67,7 @@ def test_nms_keeps_boxes_that_only_their_upright_bounds_would_confuse():
 
 def test_two_views_of_an_object_merge_into_their_weighted_mean():
     views = np.array([[0, 0, 0, 4, 2, 1.5, 0], [0.4, 0, 0, 2, 4.2, 1.5, np.pi / 2]])
-    merged = merge_detections(Detections(views, np.array([[0.8, 0.2], [0.8, 0.2]])), np.ones(2))
+    merged, _ = merge_detections(Detections(views, np.array([[0.8, 0.2], [0.8, 0.2]])), np.ones(2))
     np.testing.assert_allclose(merged.boxes, [[0.2, 0, 0, 4.1, 2, 1.5, 0]], atol=1e-12)
 
 

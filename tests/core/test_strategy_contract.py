@@ -22,6 +22,7 @@ def inputs(rows=None):
         "embeddings": rng.normal(size=(ROWS, 6)).astype(np.float32),
         "probabilities": rng.dirichlet([1] * 3, ROWS),
         "passes": rng.dirichlet([1] * 3, (ROWS, 10)),
+        "box_spreads": rng.random(ROWS),
         "losses": rng.normal(size=ROWS),
         "times": np.arange(ROWS) / 10,
         "graph_embeddings": rng.normal(size=(ROWS, 4)),

@@ -59,7 +59,7 @@ def test_a_large_common_offset_does_not_blur_euclidean_distances():
 
 
 def test_k_medoids_matches_scikit_learn_extra_from_the_same_start():
-    python = required(ROOT / ".venv-reference/bin/python")
+    python = required(ROOT / ".venv-reference/k-medoids/bin/python")
     cases, ours = [], []
     for seed, (kind, dimensions) in enumerate([("spread", 12), ("clustered", 12), ("spread", 100), ("spread", 3)]):
         for metric in Metric:

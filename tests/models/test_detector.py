@@ -42,7 +42,8 @@ def test_it_learns_to_find_cars_in_clouds_that_it_has_not_seen(network, clouds):
 
 
 def test_detections_carry_a_softmax_over_classes_and_background_and_tiles_400_numbers(network, clouds):
-    found, embeddings = detect(network, clouds[4].cloud)
+    reading = detect(network, clouds[4].cloud)
+    found, embeddings = reading.found, reading.embeddings
     assert found.probabilities.shape[1] == 3
     np.testing.assert_allclose(found.probabilities.sum(axis=1), 1, atol=1e-5)
     assert embeddings.shape == (len(clouds[4].cloud), 400)
@@ -51,17 +52,19 @@ def test_detections_carry_a_softmax_over_classes_and_background_and_tiles_400_nu
 def test_saved_weights_give_the_same_detections(network, clouds, tmp_path):
     save_detector(network, tmp_path / "weights")
     again = load_detector(tmp_path / "weights")
-    np.testing.assert_array_equal(detect(again, clouds[4].cloud)[0].boxes, detect(network, clouds[4].cloud)[0].boxes)
+    np.testing.assert_array_equal(
+        detect(again, clouds[4].cloud).found.boxes, detect(network, clouds[4].cloud).found.boxes
+    )
 
 
 def test_the_same_seed_trains_the_same_model(clouds):
-    first, second = (detect(train(clouds[:1], 5), clouds[4].cloud)[1] for _ in range(2))
+    first, second = (detect(train(clouds[:1], 5), clouds[4].cloud).embeddings for _ in range(2))
     np.testing.assert_array_equal(first, second)
 
 
 def test_a_cloud_of_one_point_trains_and_scores(tmp_path):
     cloud = write_tiled_cloud([np.array([[1.0, 2, 3, 0]])], Tiling(), tmp_path, "dot")
-    _, embeddings = detect(train([CloudLabels(cloud, NOTHING, np.ones(1, bool))], 3), cloud)
+    embeddings = detect(train([CloudLabels(cloud, NOTHING, np.ones(1, bool))], 3), cloud).embeddings
     assert np.isfinite(embeddings).all()
 
 

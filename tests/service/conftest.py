@@ -10,6 +10,7 @@ import httpx
 import numpy as np
 import pytest
 
+from nextlabel.client import Client
 from nextlabel.simulation.synthetic import write_las
 from tests.footage import CLASSES
 from tests.service.stacks import Deployment, production_servers
@@ -221,3 +222,9 @@ def schema(api):
 
 def operations(schema):
     return [(method, path, each) for path, methods in schema["paths"].items() for method, each in methods.items()]
+
+
+@pytest.fixture(scope="session")
+def client(api):
+    with Client(api.url, api.token, trust_env=False) as opened:
+        yield opened

@@ -45,6 +45,8 @@ def furnish(api, flat_cloud, drives):
             "round_id": round_["id"],
             "selection_id": round_["selection_id"],
         }
+    ids["upload_id"] = api.post(f"{tiles.path}/uploads", filename="a.laz", size=1, sha256="0" * 64)["id"]
+    ids["number"] = 0
     ids["job_id"] = tiles.all("/jobs")[0]["id"]
     ids["stream_id"] = api.post(f"{frames.path}/streams", name="live", fraction=0.5)["id"]
     ids["webhook_id"] = api.post(f"{tiles.path}/webhooks", url=f"{api.url}/health", events=["budget.reached"])["id"]

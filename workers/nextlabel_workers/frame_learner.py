@@ -1,6 +1,5 @@
 """The frame classifier, on a project's drives. A drive's features are computed once and kept."""
 
-import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nextlabel.db.tables import Project, Source
+from nextlabel.db.tables import ModelVersion, Project, Source
 from nextlabel.errors import Conflict
 from nextlabel.evaluation.score import Score
 from nextlabel.formats.images import network_pixels
@@ -21,10 +20,12 @@ from nextlabel.schemas.sources import Split
 from nextlabel.services import frames
 from nextlabel.services.backend import Backend, delete_after_commit
 from nextlabel.services.frame_labels import class_indices
+from nextlabel.services.holdout import Holdout
 from nextlabel.services.jobs import Attempt
-from nextlabel.services.projects import project_key
+from nextlabel.services.pool import PoolRows
 from nextlabel.services.rows import get
 from nextlabel.services.sources import ready_sources
+from nextlabel.services.uploads import fresh_key
 
 
 class FrameLearner:
@@ -32,7 +33,7 @@ class FrameLearner:
         self._backend, self._project = backend, project
         self._backbone = load_backbone(project.backbone, backend.settings.weights_dir)
 
-    def train(self, report: Callable[[float], None]) -> None:
+    def train(self, previous: ModelVersion | None, report: Callable[[float], None]) -> None:
         self._model = train_frame_model(
             self._labels(Split.POOL, lambda done: report(0.8 * done)),
             len(self._project.classes),
@@ -47,9 +48,9 @@ class FrameLearner:
         if self._model.config["backbone"] != self._backbone.fingerprint:
             raise Conflict("The backbone's weights have changed since this model was trained. Retrain it.")
 
-    def save(self, attempt: Attempt) -> dict[str, str]:
+    def save(self, attempt: Attempt) -> dict[str, Any]:
         with self._backend.storage.writing(attempt.key("weights")) as path:
-            save_frame_model(self._model, path)
+            save_frame_model(self._model, path, {"classes": self._project.classes, "backbone": self._project.backbone})
         with self._backend.storage.writing(attempt.key("onnx")) as path:
             export_onnx(self._backbone, self._model.head, path, {"classes": self._project.classes})
         return {"weights_key": attempt.key("weights"), "onnx_key": attempt.key("onnx")}
@@ -62,15 +63,23 @@ class FrameLearner:
         self, sources: Sequence[Source], report: Callable[[float], None]
     ) -> Iterator[Mapping[str, NDArray[Any]]]:
         for source, features in zip(sources, self._features(sources, report), strict=True):
-            yield self._model.predict(features) | {"times": np.array(frames.drive_index(self._backend, source).times)}
+            yield self._model.predict(features) | {"times": self._times(source)}
+
+    def _times(self, source: Source) -> Floats:
+        return np.array(frames.drive_index(self._backend, source).times)
 
     def _labels(self, split: Split, report: Callable[[float], None]) -> list[DriveLabels]:
+        """Held-out frames lose their labels, and so do their neighbours, from which a label would spread."""
         with self._backend.read() as session:
+            rows = PoolRows(session, self._project.id, ready_sources(session, self._project.id, split))
+            guarded = np.split(Holdout(session, self._project, rows).guarded(), rows.bounds[1:-1])
             labels = {
-                source: class_indices(session, source) for source in ready_sources(session, self._project.id, split)
+                source: np.where(hidden, -1, class_indices(session, source))
+                for source, hidden in zip(rows.sources, guarded, strict=False)
             }
         wanted = [source for source, indices in labels.items() if split == Split.POOL or (indices >= 0).any()]
-        return list(map(DriveLabels, self._features(wanted, report), (labels[source] for source in wanted)))
+        features = self._features(wanted, report)
+        return list(map(DriveLabels, features, map(self._times, wanted), map(labels.__getitem__, wanted)))
 
     def _features(self, sources: Sequence[Source], report: Callable[[float], None]) -> Iterator[Floats]:
         total, done = sum(source.item_count for source in sources), 0
@@ -90,7 +99,7 @@ class FrameLearner:
 
     def _keep(self, source: Source, features: Floats) -> str:
         """In a transaction of its own, so that a cancelled or failed job does not lose the work."""
-        key = f"{project_key(source.project_id)}/features/{uuid.uuid4().hex}-{self._backbone.fingerprint}"
+        key = f"{fresh_key(source.project_id, 'features')}-{self._backbone.fingerprint}"
         with self._backend.storage.writing(key) as path:
             path.write_bytes(npy_bytes(features))
         with self._backend.write() as session:

@@ -1,6 +1,6 @@
 """Import a file of existing labels, all of it or none."""
 
-from nextlabel.services import jobs, labels
+from nextlabel.services import jobs, label_import
 from nextlabel.services.backend import Backend, delete_after_commit
 from nextlabel_workers.runner import Report
 
@@ -10,10 +10,10 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
     report(0, "Reading labels")
     with backend.read() as session:
         path = backend.storage.path(arguments["file_key"])
-        found = labels.read_import(session, attempt.project_id, path, arguments["filename"])
-    covered = [*arguments["covered"], *(found if arguments["covers_named"] else [])]
+        found = label_import.read_import(session, attempt.project_id, path, arguments["filename"], arguments["format"])
+    covered = [*arguments["covered"], *(found.whole if arguments["covers_named"] else [])]
     report(0.5, "Storing labels")
     with backend.write() as session:
         job = jobs.succeed(session, attempt)
-        job.result = labels.apply_import(session, attempt.project_id, found, covered)
+        job.result = label_import.apply_import(session, attempt.project_id, found, covered)
         delete_after_commit(session, arguments["file_key"])

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from nextlabel.db.tables import Project, Source
+from nextlabel.db.tables import ModelVersion, Project, Source
 from nextlabel.evaluation.score import Score
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Split
@@ -18,12 +18,12 @@ from nextlabel_workers.tile_learner import TileLearner
 class Learner(Protocol):
     """Holds a model once `train` or `load` has run. Each `report` takes the share that is done."""
 
-    def train(self, report: Callable[[float], None]) -> None: ...
+    def train(self, previous: ModelVersion | None, report: Callable[[float], None]) -> None: ...
 
     def load(self, weights_key: str) -> None: ...
 
-    def save(self, attempt: Attempt) -> dict[str, str]:
-        """The model version's storage keys."""
+    def save(self, attempt: Attempt) -> dict[str, Any]:
+        """The model version's storage keys, and whatever else the next training needs to know."""
 
     def evaluate(self, split: Split) -> Score | None:
         """None when the split has no labels to score against."""

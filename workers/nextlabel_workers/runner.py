@@ -23,6 +23,9 @@ Report = Callable[[float, str], None]
 # By name, so that a `cpu` worker never loads torch.
 _MODULES = {
     JobKind.INGEST: "nextlabel_workers.ingest",
+    JobKind.BATCH: "nextlabel_workers.ingest_batch",
+    JobKind.PACKAGE: "nextlabel_workers.import_package",
+    JobKind.OUTPUTS: "nextlabel_workers.import_outputs",
     JobKind.IMPORT: "nextlabel_workers.import_labels",
     JobKind.DELIVER: "nextlabel_workers.deliver",
     JobKind.TRAIN: "nextlabel_workers.train",

@@ -1,4 +1,4 @@
-"""Retrain from scratch, evaluate, score the pool, and publish all of it as the next model version."""
+"""Retrain, evaluate, score the pool, and publish all of it as the next model version."""
 
 from dataclasses import asdict
 
@@ -6,9 +6,10 @@ from nextlabel.db.tables import Project
 from nextlabel.models.devices import best_device
 from nextlabel.schemas.sources import Split
 from nextlabel.services import jobs, ledger, model_versions
-from nextlabel.services.backend import Backend, delete_after_commit
+from nextlabel.services.backend import Backend
 from nextlabel.services.rows import get
 from nextlabel_workers.learners import learner_for
+from nextlabel_workers.publishing import publish_version
 from nextlabel_workers.runner import Report
 from nextlabel_workers.score import score_sources
 
@@ -18,8 +19,9 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
     with backend.read() as session:
         project = get(session, Project, attempt.project_id)
         spent = ledger.total(session, project.id)
+        previous = model_versions.current_model(session, project.id)
     learner = learner_for(backend, project)
-    learner.train(lambda done: report(0.8 * done, "Training"))
+    learner.train(previous, lambda done: report(0.8 * done, "Training"))
     keys = learner.save(attempt)
     report(0.8, "Evaluating")
     scores = {
@@ -29,18 +31,5 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
 
     with backend.write() as session:
         job = jobs.succeed(session, attempt)
-        model = model_versions.publish_model(
-            session,
-            project.id,
-            attempt.job_id,
-            round_id=attempt.arguments["round_id"],
-            spent=spent.model_dump(),
-            device=str(best_device()),
-            **keys,
-            **scores,
-        )
-        job.result = {"model_version": model.version if model else None}
-        if model:
-            model_versions.publish_predictions(session, model, attempt.key("predictions"), scored)
-        else:
-            delete_after_commit(session, *attempt.all_keys())
+        facts = {"round_id": attempt.arguments["round_id"], "spent": spent.model_dump(), "device": str(best_device())}
+        job.result = publish_version(session, attempt, scored, **facts, **keys, **scores)

@@ -12,7 +12,7 @@ from celery.signals import setup_logging
 
 from nextlabel.broker import RUN_JOB
 from nextlabel.logs import configure_logging
-from nextlabel.services import jobs
+from nextlabel.services import jobs, resumable
 from nextlabel.services.backend import Backend
 from nextlabel.settings import Settings
 from nextlabel_workers.runner import Runner
@@ -58,6 +58,7 @@ def _sweep_forever(backend: Backend) -> None:
         try:
             with backend.write() as session:
                 jobs.sweep(session, timedelta(seconds=lease))
+                resumable.discard_stale(session)
             backend.broker.prune()
         except Exception:
             logger.exception("The sweep failed, and will be tried again.")

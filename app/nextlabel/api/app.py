@@ -5,6 +5,8 @@ from importlib.metadata import version
 from fastapi import FastAPI, Request, Response
 
 from nextlabel.api import (
+    external,
+    handovers,
     items,
     jobs,
     labels,
@@ -20,6 +22,7 @@ from nextlabel.api import (
     streams,
     tasks,
     tokens,
+    uploads,
     webhooks,
 )
 from nextlabel.api.observation import Observation, new_registry
@@ -44,13 +47,16 @@ def create_app(backend: Backend) -> FastAPI:
     of_projects = (
         projects,
         sources,
+        uploads,
         labels,
         items,
         selections,
         streams,
         rounds,
         tasks,
+        handovers,
         models,
+        external,
         jobs,
         reports,
         webhooks,

@@ -83,5 +83,5 @@ def download_image(frame_id: PathId, backend: Service, format: Literal["png", "j
     """Upright and at full resolution. As PNG, it is exactly what the model was given before scaling."""
     with backend.read() as session:
         item = get_item(session, frame_id, Kind.IMAGE)
-    [picture] = frames.pictures(backend, item.source, item.ordinal)
+    [picture] = frames.pictures(backend, item.source, [item.ordinal])
     return Response(image_bytes(picture, format), media_type=f"image/{format}")

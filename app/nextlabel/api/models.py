@@ -16,7 +16,8 @@ router = make_router("models")
 def retrain(project_id: PathId, backend: Service) -> JobStarted:
     """Trains a new version on the labels so far, as closing a round does."""
     with backend.write() as session:
-        return JobStarted(job_id=model_versions.retrain(session, get(session, Project, project_id).id).id)
+        model_versions.require_our_model(get(session, Project, project_id))
+        return JobStarted(job_id=model_versions.retrain(session, project_id))
 
 
 @router.get("/projects/{project_id}/models")
@@ -36,3 +37,15 @@ def download_model(project_id: PathId, backend: Service) -> FileResponse:
         project = get(session, Project, project_id)
         path = backend.storage.path(model_versions.onnx_key(session, project, project.model_version))
     return FileResponse(path, media_type=BINARY, filename=f"project-{project_id}-v{project.model_version}.onnx")
+
+
+@router.get(
+    "/projects/{project_id}/model.safetensors", response_class=FileResponse, responses={200: {"content": {BINARY: {}}}}
+)
+@for_managers
+def download_weights(project_id: PathId, backend: Service) -> FileResponse:
+    """The current model's weights, for `nextlabel predict`."""
+    with backend.read() as session:
+        project = get(session, Project, project_id)
+        path = backend.storage.path(model_versions.weights_key(session, project))
+    return FileResponse(path, media_type=BINARY, filename=f"project-{project_id}-v{project.model_version}.safetensors")

@@ -1,11 +1,12 @@
 from typing import Annotated
 
-from fastapi import Form, UploadFile
+from fastapi import File, UploadFile
 
 from nextlabel.api.routing import PageQuery, PathId, Service, each_as, for_devices, for_managers, make_router
 from nextlabel.db.tables import Source
 from nextlabel.schemas.common import Page
-from nextlabel.schemas.sources import SourceRead, SourceUpdate, Split
+from nextlabel.schemas.jobs import JobStarted
+from nextlabel.schemas.sources import Intake, SourceRead, SourceUpdate, Split
 from nextlabel.services import sources
 from nextlabel.services.rows import get, page
 from nextlabel.services.uploads import stored_upload
@@ -13,21 +14,22 @@ from nextlabel.services.uploads import stored_upload
 router = make_router("sources")
 
 
+class SourceForm(Intake):
+    file: UploadFile
+
+
 @router.post("/projects/{project_id}/sources", status_code=202)
 @for_devices
-def upload_source(
-    project_id: PathId,
-    file: UploadFile,
-    backend: Service,
-    split: Annotated[Split, Form()] = Split.POOL,
-    sample_rate: Annotated[
-        float | None,
-        Form(ge=0, le=10_000, description="Frames a second; 0 takes all. By default 2 for video, and all images."),
-    ] = None,
-) -> SourceRead:
-    """Starts a job that cuts a cloud into tiles or a drive into frames. If it fails, the source is removed."""
-    with stored_upload(backend, project_id, file.file, file.filename) as upload, backend.write() as session:
-        return SourceRead.model_validate(sources.add_source(session, project_id, upload, split, sample_rate))
+def upload_source(project_id: PathId, form: Annotated[SourceForm, File()], backend: Service) -> SourceRead | JobStarted:
+    """Starts a job that cuts a cloud into tiles or a drive into frames. If it fails, the source is removed.
+
+    A file that the project already has gives that source. A zip of clouds or videos, or a survey's sheet, gives
+    only the job, whose result lists the sources.
+    """
+    asked = Intake(**form.model_dump(exclude={"file"}))
+    with stored_upload(backend, project_id, form.file.file, form.file.filename) as file, backend.write() as session:
+        added = sources.add_source(session, project_id, file, asked)
+        return SourceRead.model_validate(added) if isinstance(added, Source) else JobStarted(job_id=added.id)
 
 
 @router.get("/projects/{project_id}/sources")

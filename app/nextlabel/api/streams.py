@@ -14,7 +14,7 @@ from nextlabel.formats.stills import MAX_IMAGE_BYTES
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.selections import SelectionRead
 from nextlabel.schemas.streams import Decision, StreamClosed, StreamCreate, StreamFrameRead, StreamRead
-from nextlabel.selection.registry import find_strategy
+from nextlabel.selection.registry import FRAME_INPUTS, find_strategy
 from nextlabel.services import model_versions, streams
 from nextlabel.services.live_passes import LivePass, LivePasses
 from nextlabel.services.rows import get, page
@@ -63,7 +63,10 @@ def push_frame(
     """Push frames in order. One that is kept or held is on disk before the reply."""
     with backend.read() as session:
         stream = get(session, Stream, stream_id)
-        needs, on_device = find_strategy(stream.strategy).needs, stream.request["picked_on_device"]
+        needs, on_device = (
+            find_strategy(stream.strategy).given(FRAME_INPUTS if stream.model_version else ()).needs,
+            stream.request["picked_on_device"],
+        )
         project = get(session, Project, stream.project_id)
         model = model_versions.onnx_key(session, project, stream.model_version) if needs and not on_device else None
     content = file.file.read(MAX_IMAGE_BYTES + 1)

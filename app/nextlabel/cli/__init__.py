@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from nextlabel.cli import demo, inspect, operate, pick, serve, simulate
+from nextlabel.cli import connect, demo, inspect, manage, operate, pick, predict, serve, simulate
 from nextlabel.errors import NextlabelError, printable
 
 app = typer.Typer(
@@ -22,6 +22,17 @@ _COMMANDS: list[Callable[..., None]] = [
     simulate.simulate,
     inspect.inspect,
     pick.pick,
+    predict.predict,
+    manage.projects,
+    manage.create,
+    manage.upload,
+    manage.import_labels,
+    manage.select,
+    manage.open_round,
+    manage.status,
+    manage.export,
+    manage.package,
+    manage.return_package,
     operate.migrate,
     operate.admin_token,
     operate.ready,
@@ -30,6 +41,7 @@ _COMMANDS: list[Callable[..., None]] = [
 ]
 for _command in _COMMANDS:
     app.command()(_command)
+app.add_typer(connect.app, name="connect")
 
 
 def main() -> None:
@@ -42,3 +54,10 @@ def main() -> None:
             f"Error: this command needs {error.name}, which nextlabel-device leaves out. Install the whole "
             "service: `pip uninstall nextlabel-device`, then `pip install .` in a clone of nextlabel."
         )
+    except Exception as error:
+        import httpx
+
+        if not isinstance(error, httpx.TransportError | httpx.InvalidURL):
+            raise
+        place = error.request.url.netloc.decode() if isinstance(error, httpx.TransportError) else ""
+        sys.exit(f"Error: {printable(place or 'the address')} cannot be reached ({printable(str(error))}).")

@@ -4,23 +4,60 @@ from typing import Annotated, Any
 
 import typer
 
+from nextlabel.cli.manage import AsJson, Format
+from nextlabel.errors import InvalidInput, printable
 
-def inspect(file: Path, as_json: Annotated[bool, typer.Option("--json", help="For scripts.")] = False) -> None:
-    """Show what the importer reads from a cloud, a video, a zip of images or an image."""
-    facts = _cloud(file) if file.suffix.lower() in (".las", ".laz") else _drive(file)
-    print(json.dumps(facts) if as_json else "\n".join(f"{name}: {value}" for name, value in facts.items()))
+_ROWS_SHOWN = 20
+
+
+def inspect(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], format_: Format = None, as_json: AsJson = False
+) -> None:
+    """Show what the importer reads from a cloud, a video, images or labels. --format names a label format."""
+    from nextlabel.formats import drive
+
+    suffix = file.suffix.lower()
+    facts = _labels(file, format_) if format_ or suffix in (".zip", ".json", ".xml", ".txt", ".csv") else None
+    facts = facts or (_drive(file) if suffix in drive.SUFFIXES else _cloud(file))
+    if as_json:
+        return print(json.dumps(facts))
+    for name, value in facts.items():
+        is_rows = name in ("boxes", "labels")
+        print(printable(f"{name}: {len(value) if is_rows else value}"))
+        for row in value[:_ROWS_SHOWN] if is_rows else []:
+            print(" ", *(f"{cell:.10g}" if isinstance(cell, float) else printable(str(cell)) for cell in row.values()))
+    return None
+
+
+def _labels(path: Path, stated: str | None) -> dict[str, Any] | None:
+    """None for a file that does not hold labels."""
+    from nextlabel.formats import labels
+    from nextlabel.formats.labels.boxes_csv import COLUMNS, box_rows
+
+    if labels.is_companion(path):
+        return {"companion": True, "note": "It is read together with the label files beside it."}
+    of_boxes = labels.holds_boxes(path, stated)
+    if of_boxes is None:
+        if path.suffix.lower() in (".json", ".xml"):
+            raise InvalidInput(f"{path.name} is in no label format that can be told from its content. Give --format.")
+        return None
+    if not of_boxes:
+        named = labels.read_classes(path, str(path), stated)
+        return {"labels": [{"drive": c.drive, "frame": c.frame, "image": c.image, "label": c.label} for c in named]}
+    found = labels.read_boxes(path, str(path), stated)
+    rows = [dict(zip(COLUMNS, row, strict=True)) for cloud, boxes in found.items() for row in box_rows(cloud, boxes)]
+    return {"clouds": len(found), "boxes": rows}
 
 
 def _cloud(path: Path) -> dict[str, Any]:
-    import numpy as np
+    from nextlabel.formats.clouds import open_cloud
 
-    from nextlabel.formats.las import LasFile
-
-    file = LasFile(path)
-    bounds = np.array([[chunk.min(axis=0), chunk.max(axis=0)] for chunk in file.chunks()]).reshape(-1, 4)
-    own = (bounds[:, :3] / file.units.box_scale[:3]).round(9)
-    low, high = (own.min(axis=0).tolist(), own.max(axis=0).tolist()) if len(own) else (None, None)
-    return {"points": file.count, "min": low, "max": high, "unit": file.units.name}
+    file = open_cloud(path)
+    units, points = file.units, sum(map(len, file.own_chunks()))
+    low, high = file.bounds.round(9).tolist() if points else (None, None)
+    facts = {"points": points, "min": low, "max": high, "unit": units.name}
+    extras = {"z_unit": units.z_name != units.name and units.z_name, "non_finite": file.non_finite}
+    return facts | {name: value for name, value in extras.items() if value}
 
 
 def _drive(path: Path) -> dict[str, Any]:

@@ -37,6 +37,7 @@ def simulate(
     stop_score: Annotated[float | None, typer.Option(help="Stop at this validation score.")] = None,
     stop_cost: Annotated[float | None, typer.Option(help="Stop at this cost.")] = None,
     steps: Steps = None,
+    ensemble: Annotated[int, typer.Option(min=1, max=10, help="For tiles: networks in the detector.")] = 1,
     jobs: Annotated[int | None, typer.Option(min=1, help="Runs at once. By default, one a core.")] = None,
 ) -> None:
     """Replay the loop on labelled data, to compare strategies."""
@@ -62,6 +63,7 @@ def simulate(
         Scenario.named(scenario) if scenario else None,
         shuffle_drives,
         steps,
+        ensemble,
         StoppingRules(score=stop_score, cost=stop_cost),
     )
     strategies = check_strategies(_listed(strategy) if strategy else None, labelled, plan)
@@ -75,7 +77,7 @@ def simulate(
             simulation, strategies, numbers, jobs, lambda done: bars.update(replaying, completed=done)
         )
     _print_table(results)
-    print(f"Written to {out / 'results.csv'}")
+    print(f"Written to {out / 'results.csv'}, with figures in {out / 'figures'}")
 
 
 def _listed(text: str) -> list[str]:

@@ -133,8 +133,14 @@ class Project(Base):
     stop: Mapped[Document]
     training: Mapped[Document]
     lease_seconds: Mapped[float]
+    external: Mapped[bool]
+    rectangles: Mapped[bool]
     model_version: Mapped[int | None]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+    @property
+    def draws_boxes(self) -> bool:
+        return self.kind == Kind.POINT_CLOUD or self.rectangles
 
 
 class Job(Base):
@@ -162,15 +168,21 @@ class Job(Base):
 
 class Source(Base):
     __tablename__ = "sources"
-    __table_args__ = (UniqueConstraint("project_id", "name"), _FRESH_IDS)
+    __table_args__ = (UniqueConstraint("project_id", "name"), Index(None, "project_id", "digest"), _FRESH_IDS)
 
     project_id: Mapped[int] = _owner("projects")
     name: Mapped[str]
     filename: Mapped[str]
     split: Mapped[Split]
     fully_labelled: Mapped[bool] = mapped_column(default=False)
-    file_key: Mapped[str]
+    file_key: Mapped[str | None]  # a survey has sheets instead
+    digest: Mapped[str | None]
+    aliases: Mapped[list[Any]] = mapped_column(default=list)  # other names that the same file came under
     items_key: Mapped[str | None]  # null until it is ingested
+    layout_key: Mapped[str | None]
+    sequence: Mapped[str | None]
+    time: Mapped[float | None]
+    pose: Mapped[list[Any] | None]
     item_count: Mapped[int] = mapped_column(default=0)
     point_count: Mapped[int | None]
     units: Mapped[Document | None]
@@ -181,6 +193,14 @@ class Source(Base):
     created_at: Mapped[datetime] = mapped_column(default=now)
 
     project: Mapped[Project] = relationship()
+    sheets: Mapped[list["Sheet"]] = relationship(order_by="Sheet.id", cascade="all, delete-orphan")
+
+    def all_names(self) -> list[str]:
+        return list(dict.fromkeys([self.name, *self.sheet_names, *self.aliases]))
+
+    @property
+    def sheet_names(self) -> list[str]:
+        return [sheet.name for sheet in self.sheets]
 
     @property
     def ready(self) -> bool:
@@ -189,6 +209,44 @@ class Source(Base):
     @property
     def unit(self) -> str | None:
         return self.units["name"] if self.units else None
+
+
+class Sheet(Base):
+    """One file of a survey, which is a source that is cut as a whole."""
+
+    __tablename__ = "sheets"
+    __table_args__ = _FRESH_IDS
+
+    source_id: Mapped[int] = _owner("sources")
+    name: Mapped[str]
+    filename: Mapped[str]
+    file_key: Mapped[str]
+    digest: Mapped[str] = mapped_column(index=True)
+    bounds: Mapped[list[Any]]  # the least and the greatest x and y, in metres
+
+
+class Upload(Base):
+    """A file on its way in parts."""
+
+    __tablename__ = "uploads"
+    __table_args__ = (Index(None, "project_id", "digest"), _FRESH_IDS)
+
+    project_id: Mapped[int] = _owner("projects", index=False)
+    filename: Mapped[str]
+    size: Mapped[int]
+    digest: Mapped[str]
+    touched_at: Mapped[datetime] = mapped_column(default=now, index=True)
+
+    parts: Mapped[list["UploadPart"]] = relationship(order_by="UploadPart.number", cascade="all, delete-orphan")
+
+
+class UploadPart(Base):
+    __tablename__ = "upload_parts"
+    __table_args__ = (UniqueConstraint("upload_id", "number"), _FRESH_IDS)
+
+    upload_id: Mapped[int] = _owner("uploads", index=False)
+    number: Mapped[int]
+    file_key: Mapped[str]
 
 
 class Item(Base):
@@ -211,6 +269,7 @@ class Item(Base):
     frame: Mapped[int | None]
     time: Mapped[float | None]
     class_index: Mapped[int | None]
+    rectangles: Mapped[list[Any] | None]  # each is a class index, left, top, width and height
 
     source: Mapped[Source] = relationship(lazy="joined", innerjoin=True)
 
@@ -245,7 +304,7 @@ class Selection(Base):
     metric: Mapped[str]
     seed: Mapped[int]
     model_version: Mapped[int | None]
-    items: Mapped[list[Any]] = mapped_column(deferred=True)  # id, score, expected_boxes and evidence
+    items: Mapped[list[Any]] = mapped_column(deferred=True)  # id, score, expected_boxes, evidence and held_out
     cost_estimate: Mapped[Document]
     notes: Mapped[list[Any]]
     created_at: Mapped[datetime] = mapped_column(default=now)
@@ -290,6 +349,7 @@ class Task(Base):
     holds_item: Mapped[bool] = mapped_column(default=True)  # until its round ends without a submit
     is_double: Mapped[bool] = mapped_column(default=False)  # a second opinion, which only measures agreement
     has_twin: Mapped[bool] = mapped_column(default=False)
+    held_out: Mapped[bool] = mapped_column(default=False)  # for scoring, and never trained on
     needs_review: Mapped[bool] = mapped_column(default=False)
     holder_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))  # until `lease_expires_at`
     lease_expires_at: Mapped[datetime | None]
@@ -318,6 +378,7 @@ class Assignment(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
     claimed_at: Mapped[datetime | None]
     skipped: Mapped[bool] = mapped_column(default=False)
+    packaged: Mapped[Document | None]  # the answer that a package for a desktop tool started them with
 
 
 class Annotation(Base):
@@ -371,6 +432,8 @@ class ModelVersion(Base):
     onnx_key: Mapped[str | None]
     validation: Mapped[Document | None]
     test: Mapped[Document | None]
+    held_out: Mapped[Document | None]
+    taught: Mapped[Document | None]  # what training saw, which decides whether the next can go on from it
     spent: Mapped[Document]
     device: Mapped[str]
     created_at: Mapped[datetime] = mapped_column(default=now)

@@ -10,8 +10,8 @@ from scipy.special import gammaincinv
 
 from nextlabel.geometry.arrays import Floats, Ints, Mask
 
-# An item's evidence is a row: whether no model has seen it, whether one has, and then how many of its new
-# detections fall in each band of confidence. Each column has a rate of drawn boxes, which is learnt.
+# An item's evidence is a row: its richness if no model has seen it, its richness if one has, and then how many of
+# its new detections fall in each band of confidence. Each column has a rate of drawn boxes, which is learnt.
 _BAND_EDGES = np.array([0.2, 0.3, 0.45, 0.6, 0.75])
 _PRIOR_RATES = np.array([2250 / 3850, 0.05, 0.03, 0.1, 0.25, 0.5, 0.8, 0.95])  # the first: Moses et al.
 _PRIOR_WEIGHTS = np.array([1.0, 20, 40, 20, 10, 10, 10, 10])
@@ -52,14 +52,25 @@ class Outcome:
 
     @classmethod
     def of_unscored(cls, items: int, boxes: float) -> Self:
-        return cls(items * np.eye(1, EVIDENCE_COLUMNS), np.array([boxes]))
+        rows = min(items, 20_000)
+        return cls(np.eye(1, EVIDENCE_COLUMNS).repeat(rows, axis=0), np.full(rows, boxes / items))
 
 
 class Evidence:
-    """Describes batches from a pool whose first `shown.shape[0]` rows a model has seen."""
+    """Describes batches from a pool whose first `shown.shape[0]` rows a model has seen, where `present`."""
 
-    def __init__(self, labelled: Mask, shown: csr_array | None, probabilities: Floats | None) -> None:
+    def __init__(
+        self,
+        labelled: Mask,
+        shown: csr_array | None,
+        probabilities: Floats | None,
+        richness: Floats | None = None,
+        present: Mask | None = None,
+    ) -> None:
+        self._richness = np.ones(len(labelled)) if richness is None else richness
         self._shown = csr_array((0, 0)) if shown is None else shown
+        self._scored = np.zeros(len(labelled), bool)
+        self._scored[: self._shown.shape[0]] = True if present is None or shown is None else present
         confidence = np.empty(0) if shown is None or probabilities is None else 1 - probabilities[:, -1]
         self._columns = confidence_columns(confidence)
         self._paid_for = np.zeros(len(confidence), bool)
@@ -71,16 +82,16 @@ class Evidence:
 
     def typical(self) -> Floats | None:
         """The mean evidence of a tile drawn at random, before anything was labelled."""
-        if not self._shown.shape[0]:
+        if not self._scored.any():
             return None
         counts = np.bincount(self._columns[self._shown.indices], minlength=EVIDENCE_COLUMNS)
-        return np.asarray(counts / self._shown.shape[0] + np.eye(EVIDENCE_COLUMNS)[1])
+        return np.asarray(counts / self._scored.sum() + np.eye(EVIDENCE_COLUMNS)[1])
 
     def of(self, rows: Ints) -> Floats:
         """An object is paid for once, so each detection counts for the first item that shows it."""
         evidence = np.zeros((len(rows), EVIDENCE_COLUMNS))
-        scored = rows < self._shown.shape[0]
-        evidence[:, 0], evidence[:, 1] = ~scored, scored
+        scored = self._scored[rows]
+        evidence[:, 0], evidence[:, 1] = ~scored * self._richness[rows], scored * self._richness[rows]
         batch = self._shown[rows[scored]]
         detections, first = np.unique(batch.indices, return_index=True)
         owners = np.flatnonzero(scored).repeat(np.diff(batch.indptr))[first]
@@ -105,7 +116,7 @@ class BoxForecast:
     def fit(cls, rounds: Sequence[Outcome], typical: Floats | None = None) -> Self:
         """`rounds` are oldest first. Later ones count for more, as their models are nearer to today's.
 
-        Tiles that were picked without a model are a random sample, so they also tell what today's `typical`
+        Tiles that were picked without a model are a sample of known richness, so they also tell what today's `typical`
         evidence is worth. That calibrates even the first model.
         """
         evidence = np.concatenate([np.empty((0, EVIDENCE_COLUMNS)), *(each.evidence for each in rounds)])
@@ -113,10 +124,10 @@ class BoxForecast:
         has_model = np.array([each.evidence[:, 1].any() for each in rounds], np.intp)
         age = (has_model.sum() - np.cumsum(has_model)).repeat([len(each.boxes) for each in rounds])
         weights = np.where(evidence[:, 1] > 0, _OLDER_ROUND_WEIGHT**age, 1)
-        unscored, scored = int(evidence[:, 0].sum()), int(evidence[:, 1].sum())
+        unscored, scored = map(int, np.count_nonzero(evidence[:, :2], axis=0))
         if typical is not None and unscored:
             boxes = np.append(boxes, boxes[evidence[:, 0] > 0].sum())
-            evidence, weights = np.vstack([evidence, unscored * typical]), np.append(weights, 1)
+            evidence, weights = np.vstack([evidence, evidence[:, 0].sum() * typical]), np.append(weights, 1)
         rates = _PRIOR_RATES
         for _ in range(50):
             credited = rates * ((weights * boxes / (evidence @ rates)) @ evidence)

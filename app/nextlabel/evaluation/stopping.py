@@ -13,7 +13,7 @@ class StoppingRules:
 
     def reason(self, score: float | None, rounds: int, cost: float) -> str | None:
         if self.score is not None and score is not None and score >= self.score:
-            return f"The validation score, {score:.3f}, has reached the target of {self.score:g}."
+            return f"The score, {score:.3f}, has reached the target of {self.score:g}."
         if self.rounds is not None and rounds >= self.rounds:
             return f"The number of rounds, {rounds}, has reached the limit of {self.rounds}."
         if self.cost is not None and cost >= self.cost:

@@ -32,7 +32,7 @@ def read_layout(
     return paths, splits
 
 
-def read_classes(path: Path, columns: Sequence[str]) -> list[str]:
+def class_list(path: Path, columns: Sequence[str]) -> list[str]:
     """The distinct labels in order, each spelt as it first appears."""
     spellings: dict[str, str] = {}
     for row in Table(path, columns):

@@ -1,7 +1,8 @@
 """A drive: the file as it was uploaded, and an index of the frames that were taken from it."""
 
 import json
-from collections.abc import Callable, Iterator
+from bisect import bisect
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, Self
@@ -32,18 +33,25 @@ def open_footage(path: Path, name: str | None = None) -> Footage:
     return reader(path, name)
 
 
+def note_size(sizes: list[list[int]], ordinal: int, size: tuple[int, int]) -> None:
+    if not sizes or sizes[-1][1:] != list(size):
+        sizes.append([ordinal, *size])
+
+
 @dataclass(frozen=True)
 class DriveIndex:
     numbers: list[int]
     times: list[float]
     addresses: list[Any]
     length: int  # of the whole file, in frames
+    sizes: list[list[int]]  # an ordinal, width and height wherever the size changes
 
     @classmethod
     def read(cls, footage: Footage, rate: float, report: Callable[[float], None] = lambda done: None) -> Self:
         """Go through the footage once, taking `rate` frames a second, or all of them at 0."""
         numbers: list[int] = []
         times, addresses = [], []
+        sizes: list[list[int]] = []
         length, disordered, latest = 0, 0, -1.0
 
         def watched() -> Iterator[Any]:
@@ -57,6 +65,8 @@ class DriveIndex:
         for shot in sampled(watched(), rate):
             if len(numbers) == MAX_FRAMES_PER_DRIVE:
                 raise TooLarge(f"{footage.name} gives more than the limit of {MAX_FRAMES_PER_DRIVE:,} frames.")
+            if not sizes or not is_video(footage.name):
+                note_size(sizes, len(numbers), shot.picture().size)
             numbers.append(shot.number)
             times.append(round(shot.time, 6))
             addresses.append(shot.address())
@@ -64,7 +74,7 @@ class DriveIndex:
             footage.notes.append(
                 f"{footage.name}: {disordered:,} time stamps repeat or run backward. The frames stay in file order."
             )
-        return cls(numbers, times, addresses, length)
+        return cls(numbers, times, addresses, length, sizes)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -76,7 +86,11 @@ class DriveIndex:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def pictures(self, footage: Footage, ordinal: int | None = None) -> Iterator[Image.Image]:
-        """Of every frame taken, or of one."""
-        taken = slice(None) if ordinal is None else slice(ordinal, ordinal + 1)
-        return footage.fetch(zip(self.numbers[taken], self.addresses[taken], strict=True))
+    def size_of(self, ordinal: int) -> tuple[int, int]:
+        _, width, height = self.sizes[bisect(self.sizes, ordinal, key=lambda each: each[0]) - 1]
+        return width, height
+
+    def pictures(self, footage: Footage, ordinals: Sequence[int] | None = None) -> Iterator[Image.Image]:
+        """Of every frame taken, or of some, in ascending order."""
+        taken = range(len(self)) if ordinals is None else ordinals
+        return footage.fetch((self.numbers[ordinal], self.addresses[ordinal]) for ordinal in taken)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nextlabel.errors import InvalidInput
-from nextlabel.formats.dataset_layout import read_classes, read_layout
+from nextlabel.formats.dataset_layout import class_list, read_layout
 from nextlabel.formats.drive import SUFFIXES
-from nextlabel.formats.labels_csv import COLUMNS, read_labels
+from nextlabel.formats.labels import read_classes
+from nextlabel.formats.labels.labels_csv import COLUMNS
+from nextlabel.formats.labels.matching import FrameFinder, match_classes
 from nextlabel.formats.names import Names
 
 SPLITS = ("initial", "stream", "validation", "test")
@@ -39,8 +41,10 @@ def read_drive_dataset(folder: Path) -> DriveDataset:
     paths, splits = read_layout(folder, "drive", SUFFIXES, "labels.csv", SPLITS)
     if "initial" not in splits.values():
         raise InvalidInput("splits.csv has no `initial` drive to train the first model on.")
-    classes = read_classes(folder / "labels.csv", COLUMNS)
-    labels = read_labels(folder / "labels.csv", list(paths), Names("class", classes))
+    classes = class_list(folder / "labels.csv", COLUMNS)
+    names, named = Names("drive", list(paths), SUFFIXES), read_classes(folder / "labels.csv", "labels.csv", "csv")
+    found = match_classes(named, FrameFinder(names), Names("class", classes))
+    labels = {names.known[index]: frames for index, frames in found.items()}
     if unlabelled := [name for name in splits if name not in labels]:
         raise InvalidInput(f"labels.csv has no label for the drive '{unlabelled[0]}'.")
     drives = [LabelledDrive(name, paths[name], split, labels[name]) for name, split in splits.items()]

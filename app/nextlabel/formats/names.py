@@ -11,8 +11,8 @@ _NAMES_LISTED = 10
 
 
 def _loosely(name: str) -> str:
-    """Without what typing and spreadsheets change: letter case, composed accents and leading zeros."""
-    folded = unicodedata.normalize("NFC", name).strip().casefold()
+    """Without what typing and spreadsheets change: case, composed accents, leading zeros and spacing."""
+    folded = "_".join(unicodedata.normalize("NFC", name).casefold().split())
     return folded.lstrip("0") or "0" if folded.isdecimal() else folded
 
 
@@ -22,7 +22,7 @@ class Names:
     def __init__(
         self, kind: str, known: Sequence[str], suffixes: Sequence[str] = (), former: Mapping[str, int] = {}
     ) -> None:
-        self._kind, self._known, self._suffixes = kind, known, suffixes
+        self._kind, self.known, self._suffixes = kind, known, suffixes
         self._exact = dict(former) | {name: index for index, name in enumerate(known)}
         self._loose: defaultdict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(known):
@@ -35,8 +35,8 @@ class Names:
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise InvalidInput(f"'{name}' could be the {self._kind} {' or '.join(self._known[i] for i in matches)}")
+            raise InvalidInput(f"'{name}' could be the {self._kind} {' or '.join(self.known[i] for i in matches)}")
         if PurePath(name).suffix.lower() in self._suffixes:
             return self.index(PurePath(name).stem)
-        listed = ", ".join(self._known[:_NAMES_LISTED]) + (", ..." if len(self._known) > _NAMES_LISTED else "")
+        listed = ", ".join(self.known[:_NAMES_LISTED]) + (", ..." if len(self.known) > _NAMES_LISTED else "")
         raise InvalidInput(f"unknown {self._kind} '{name}' (known: {listed or 'none yet'})")

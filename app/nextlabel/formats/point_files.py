@@ -13,7 +13,11 @@ def pcd_bytes(points: Floats) -> bytes:
         f"SIZE 4 4 4 4\nTYPE F F F F\nCOUNT 1 1 1 1\nWIDTH {len(points)}\nHEIGHT 1\n"
         f"VIEWPOINT 0 0 0 1 0 0 0\nPOINTS {len(points)}\nDATA binary\n"
     )
-    return header.encode() + points.astype("<f4").tobytes()
+    return header.encode() + bin_bytes(points)
+
+
+def bin_bytes(points: Floats) -> bytes:
+    return points.astype("<f4").tobytes()
 
 
 def npy_bytes(points: Floats) -> bytes:

@@ -1,11 +1,12 @@
 """What a model says about some sources, read from bundles as one pool.
 
-A cloud's part holds `embeddings` per tile; `boxes` and `probabilities` per merged detection; and which
-tiles show which detections: `shown_counts` per tile, then `shown` per pair.
+A cloud's part holds `embeddings` per tile; `boxes`, `probabilities`, `passes` and `box_spreads` per detection;
+and which tiles show which detections: `shown_counts` per tile, then `shown` per pair.
 A drive's part holds one row per frame, in arrays named as in `selection.pool.Pool`.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -33,23 +34,37 @@ class Predictions:
         arrays = [bundle.read(name, parts) for bundle, parts in self._groups]
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
-    def _lengths(self, name: str) -> list[int]:
+    def lengths(self, name: str) -> list[int]:
+        """How many of the rows each source has."""
         return [length for bundle, parts in self._groups for length in bundle.lengths(name, parts)]
 
+    @property
+    def items(self) -> int:
+        name = next((each for each in ("present", "shown_counts", *sorted(self.names())) if each in self.names()), None)
+        return sum(self.lengths(name)) if name else 0
+
+    @cached_property
+    def present(self) -> NDArray[np.bool_]:
+        """False for an item that a team's own model left out."""
+        return self["present"] if "present" in self.names() else np.ones(self.items, bool)
+
+    @cached_property
     def shown(self) -> csr_array | None:
         """(tiles, detections): true where a tile holds a detection's centre."""
         if "shown" not in self.names():
             return None
-        detections = self._lengths("probabilities")
-        columns = self["shown"] + (np.cumsum(detections) - detections).repeat(self._lengths("shown"))
-        bounds = np.append(0, np.cumsum(self["shown_counts"]))
+        detections = self.lengths("probabilities")
+        columns = self["shown"] + (np.cumsum(detections) - detections).repeat(self.lengths("shown"))
+        bounds = self._shown_bounds
         return csr_array((np.ones(len(columns), bool), columns, bounds), shape=(len(bounds) - 1, sum(detections)))
+
+    @cached_property
+    def _shown_bounds(self) -> NDArray[Any]:
+        return np.append(0, np.cumsum(self["shown_counts"]))
 
     def detections(self) -> Detections:
         return Detections(self["boxes"], self["probabilities"])
 
     def detections_in(self, tile: int) -> Detections:
         """For the predictions of a single cloud."""
-        counts = self["shown_counts"]
-        start = int(counts[:tile].sum())
-        return self.detections()[self["shown"][start : start + counts[tile]]]
+        return self.detections()[self["shown"][self._shown_bounds[tile] : self._shown_bounds[tile + 1]]]

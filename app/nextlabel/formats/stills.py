@@ -2,22 +2,20 @@
 
 import io
 import re
-import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from PIL import Image
 
 from nextlabel.errors import InvalidInput, TooLarge
+from nextlabel.formats.archives import members_of, open_member, open_zip
 from nextlabel.formats.footage import Shot
 from nextlabel.formats.images import SUFFIXES, read_image
 
 MAX_IMAGE_BYTES = 256 * 2**20
-MAX_EXPANSION = 100
 ASSUMED_RATE = 10.0
 _UNIX_TIME = re.compile(r"(?<!\d)([12]\d{9})\.?(\d{0,9})(?!\d)")
 _CALENDAR_TIME = re.compile(r"20[0-3]\d(0[1-9]|1[0-2])[0-3]\d[0-2]\d")  # 2024013109..., not the year 2034
@@ -47,32 +45,18 @@ class ZippedImages:
     def __init__(self, path: Path, name: str) -> None:
         self._path, self.name = path, name
         self.notes: list[str] = []
-        with self._opened() as archive:
-            self._members = sorted(set(filter(_is_image, archive.namelist())), key=_natural)
-            unpacked = sum(archive.getinfo(member).file_size for member in self._members)
-        if unpacked > max(MAX_EXPANSION * path.stat().st_size, MAX_IMAGE_BYTES):
-            raise TooLarge(
-                f"{name} unpacks to {unpacked:,} bytes, more than the limit of {MAX_EXPANSION} times its size."
-            )
+        with open_zip(path, name) as archive:
+            self._members = sorted(members_of(archive, SUFFIXES, name), key=_natural)
         if not self._members:
             raise InvalidInput(f"{name} holds no images ({', '.join(SUFFIXES)}).")
         self.expected_frames: int | None = len(self._members)
-
-    @contextmanager
-    def _opened(self) -> Iterator[ZipFile]:
-        try:
-            archive = ZipFile(self._path)
-        except (BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
-            raise InvalidInput(f"{self.name} is truncated or not a zip file ({error}).") from error
-        with archive:
-            yield archive
 
     def shots(self) -> Iterator[Shot]:
         named_times = [_time_in_name(member) for member in self._members]
         has_named_times = None not in named_times
         problems, guessed = [], 0
         start, time = None, -1 / ASSUMED_RATE
-        with self._opened() as archive:
+        with open_zip(self._path, self.name) as archive:
             for number, member in enumerate(self._members):
                 try:
                     picture = _read_member(archive, member)
@@ -98,7 +82,7 @@ class ZippedImages:
             self.notes.append(f"{self.name}: {guessed:,} images have no time, so {ASSUMED_RATE:g} a second is assumed.")
 
     def fetch(self, frames: Iterable[tuple[int, Any]]) -> Iterator[Image.Image]:
-        with self._opened() as archive:
+        with open_zip(self._path, self.name) as archive:
             for _, member in frames:
                 yield _read_member(archive, member)
 
@@ -110,17 +94,9 @@ def _same(value: Any) -> Any:
 def _read_member(archive: ZipFile, member: str) -> Image.Image:
     if archive.getinfo(member).file_size > MAX_IMAGE_BYTES:
         raise TooLarge(f"{member} unpacks to more than the limit of {MAX_IMAGE_BYTES:,} bytes.")
-    try:
-        with archive.open(member) as file:
-            content = file.read(MAX_IMAGE_BYTES)
-    except (BadZipFile, zlib.error, EOFError, RuntimeError) as error:  # RuntimeError: a password, or an odd method
-        raise InvalidInput(f"{member} cannot be unpacked ({error}).") from error
+    with open_member(archive, member) as file:
+        content = file.read(MAX_IMAGE_BYTES)
     return read_image(io.BytesIO(content), member)
-
-
-def _is_image(member: str) -> bool:
-    path = PurePosixPath(member)
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".") and "__MACOSX" not in path.parts
 
 
 def _natural(member: str) -> tuple[list[tuple[str, int]], str]:

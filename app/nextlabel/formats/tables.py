@@ -15,7 +15,7 @@ from nextlabel.formats.names import Names
 _DELIMITERS = ",;\t|"
 _HEADER_SEARCH_LINES = 50
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _FLAGS = {"": False, "0": False, "false": False, "no": False, "1": True, "true": True, "yes": True}
 
@@ -76,7 +76,7 @@ class Table:
     def parse_number(self, row: "Row", column: str) -> float:
         text = row.values[column]
         plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-        if not _NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain)):
+        if not NUMBER.fullmatch(plain) or not math.isfinite(value := float(plain)):
             raise row.error(f"{column} must be a finite number with no unit or thousands separator, not '{text}'")
         self._decimal_marks.update(mark for mark in ".," if mark in text)
         # 1,234 is a decimal only in a file whose other numbers do not use a point.
@@ -94,8 +94,12 @@ class Row:
     line: int
     values: dict[str, str]
 
+    @property
+    def where(self) -> str:
+        return f"{self.table.name}, line {self.line}"
+
     def error(self, problem: str) -> InvalidInput:
-        return InvalidInput(f"{self.table.name}, line {self.line}: {problem}.")
+        return InvalidInput(f"{self.where}: {problem}.")
 
     def text(self, column: str) -> str:
         value = self.values[column]
@@ -112,7 +116,7 @@ class Row:
         # 1,000 and 1.000 are refused, as they could be one or a thousand.
         if (
             _GROUPED.fullmatch(text)
-            or not _NUMBER.fullmatch(plain)
+            or not NUMBER.fullmatch(plain)
             or not (value := float(plain)).is_integer()
             or value < 0
         ):

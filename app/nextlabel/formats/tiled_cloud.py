@@ -13,9 +13,11 @@ import numpy as np
 from nextlabel.errors import InvalidInput, TooLarge
 from nextlabel.geometry.arrays import Floats, Ints, ranges, run_starts
 from nextlabel.geometry.ground import PATCHES_PER_SIDE, fit_ground
+from nextlabel.geometry.relief import count_columns
 from nextlabel.geometry.tiling import MAX_CELL, Tiling, cell_keys, neighbourhood
 
 MAX_TILES_PER_CLOUD = 2_000_000
+_RELIEF_POINTS, _CELLS_PER_BLOCK = 512, 2000
 
 
 class TiledCloud:
@@ -38,6 +40,26 @@ class TiledCloud:
     def __len__(self) -> int:
         return len(self.origins)
 
+    def relief(self) -> Ints:
+        """See `geometry.relief`. It reads a bounded sample of each tile's own cell."""
+        stored, parts = self._stored(), []
+        firsts = np.append(run_starts(self._run_keys), len(self._run_keys))
+        for start in range(0, len(self), _CELLS_PER_BLOCK):
+            bounds = firsts[start : start + _CELLS_PER_BLOCK + 1]
+            runs, per_cell = slice(bounds[0], bounds[-1]), np.diff(bounds)
+            totals = np.add.reduceat(self._run_counts[runs], bounds[:-1] - bounds[0])
+            steps = (-(-totals // _RELIEF_POINTS)).repeat(per_cell)
+            taken = -(-self._run_counts[runs] // steps)
+            rows = self._run_starts[runs].repeat(taken) + ranges(np.zeros_like(taken), taken) * steps.repeat(taken)
+            points, cells = stored.take(rows, axis=0), np.arange(len(per_cell)).repeat(per_cell).repeat(taken)
+            ground = self.origins[start + cells, 2] + (points[:, :2] * self.slopes[start + cells]).sum(axis=1)
+            heights = points[:, 2] + self._base_height - ground
+            parts.append(count_columns(cells, points[:, :2] / self.tiling.stride, heights, len(per_cell)))
+        return np.concatenate(parts)
+
+    def _stored(self) -> Floats:
+        return np.asarray(np.memmap(self._folder / "points.f32", np.float32, "r")).reshape(-1, 4)
+
     def read(self, tiles: Iterable[int], margin: float = 0.0) -> Iterable[Floats]:
         """Each tile's (n, 4) float32 points: x, y and z from its origin, and intensity."""
         stride, reach = self.tiling.stride, self.tiling.size / 2 + margin
@@ -45,7 +67,7 @@ class TiledCloud:
         step_keys = cell_keys(steps)
         shifts = np.zeros((len(steps), 4), np.float32)
         shifts[:, :2] = steps * stride
-        stored = np.asarray(np.memmap(self._folder / "points.f32", np.float32, "r")).reshape(-1, 4)
+        stored = self._stored()
         for tile in tiles:
             keys = cell_keys(self._cells[tile]) + step_keys
             first = np.searchsorted(self._run_keys, keys)

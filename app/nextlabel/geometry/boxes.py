@@ -60,6 +60,11 @@ def radii(boxes: Floats) -> Floats:
     return np.hypot(boxes[:, 3], boxes[:, 4]) / 2
 
 
+def corners(boxes: Floats) -> Floats:
+    """(n, 4, 2): each footprint, counter-clockwise."""
+    return np.asarray(rotate(_CORNER_SIGNS * boxes[:, None, 3:5], boxes[:, 6:]) + boxes[:, None, :2])
+
+
 def in_footprint(xy: Floats, boxes: Floats, slack: float = 0.0) -> Mask:
     """Whether (..., 2) positions lie over (..., 7) boxes; the two broadcast."""
     local = np.abs(rotate(xy - boxes[..., :2], -boxes[..., 6]))
@@ -72,14 +77,14 @@ def footprint_overlap(a: Floats, b: Floats) -> Floats:
     In b's frame, a's outline is cut wherever it crosses one of b's sides and then clamped into b. The
     clamped outline encloses exactly the intersection, with no special case for touching or parallel edges.
     """
-    corners = rotate(_CORNER_SIGNS * a[:, None, 3:5], (a[:, 6] - b[:, 6])[:, None])
-    corners += rotate(a[:, :2] - b[:, :2], -b[:, 6])[:, None]
-    edges = np.roll(corners, -1, axis=1) - corners
+    turned = rotate(_CORNER_SIGNS * a[:, None, 3:5], (a[:, 6] - b[:, 6])[:, None])
+    turned += rotate(a[:, :2] - b[:, :2], -b[:, 6])[:, None]
+    edges = np.roll(turned, -1, axis=1) - turned
     half = b[:, None, 3:5] / 2
     steps = np.where(np.abs(edges) < 1e-30, 1e-30, edges)
-    cuts = np.concatenate([np.zeros_like(edges[..., :1]), (half - corners) / steps, (-half - corners) / steps], 2)
+    cuts = np.concatenate([np.zeros_like(edges[..., :1]), (half - turned) / steps, (-half - turned) / steps], 2)
     cuts = np.sort(cuts.clip(0, 1), axis=2)
-    outline = (corners[:, :, None] + cuts[..., None] * edges[:, :, None]).reshape(len(a), 20, 2)
+    outline = (turned[:, :, None] + cuts[..., None] * edges[:, :, None]).reshape(len(a), 20, 2)
     outline = outline.clip(-half, half)
     following = np.roll(outline, -1, axis=1)
     cross = outline[..., 0] * following[..., 1] - outline[..., 1] * following[..., 0]

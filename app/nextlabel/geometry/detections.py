@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from nextlabel.geometry.arrays import Floats, Ints, Mask
-from nextlabel.geometry.boxes import iou_3d
+from nextlabel.geometry.boxes import Objects, iou_3d
 from nextlabel.geometry.matching import suppress
 
 _NMS_IOU = 0.2
@@ -31,6 +31,9 @@ class Detections:
     def __getitem__(self, rows: Ints | Mask) -> "Detections":
         return Detections(self.boxes[rows], self.probabilities[rows])
 
+    def as_objects(self) -> Objects:
+        return Objects(self.boxes, self.classes, np.zeros(len(self), bool))
+
     @cached_property
     def classes(self) -> Ints:
         return np.asarray(self.probabilities[:, :-1].argmax(axis=1))
@@ -40,8 +43,8 @@ class Detections:
         return np.asarray(self.probabilities[:, :-1].max(axis=1))
 
 
-def merge_detections(found: Detections, trust: Floats) -> Detections:
-    """Rotated NMS, in which the suppressed boxes that agree with a kept one vote on its shape.
+def merge_detections(found: Detections, trust: Floats) -> tuple[Detections, Mask]:
+    """Rotated NMS, in which the suppressed boxes that agree with a kept one vote on its shape. Also which are kept.
 
     trust: (n,) weights in (0, 1], low where a tile's edge cut the view.
     """
@@ -60,4 +63,4 @@ def merge_detections(found: Detections, trust: Floats) -> Detections:
     pull = np.zeros_like(found.boxes)
     np.add.at(pull, keeper, differences * votes[:, None])
     total = np.bincount(keeper, votes, len(found))
-    return Detections(found.boxes[kept] + pull[kept] / total[kept, None], found.probabilities[kept])
+    return Detections(found.boxes[kept] + pull[kept] / total[kept, None], found.probabilities[kept]), kept

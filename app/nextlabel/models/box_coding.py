@@ -20,7 +20,7 @@ def cell_centres(config: DetectorConfig, cells: Ints) -> Floats:
 
 def _scales(config: DetectorConfig) -> tuple[Floats, Floats]:
     """The typical size, and the units of the centre. Both are shared by all classes."""
-    typical = np.exp(np.log(config.class_sizes).mean(axis=0))
+    typical = config.typical_size
     return typical, np.array([2 * config.voxel_size, 2 * config.voxel_size, typical[2] / 2])
 
 

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from nextlabel.geometry.arrays import Floats
 from nextlabel.geometry.boxes import Objects
 
 _MIN_CELLS, _MAX_CELLS = 32, 128
@@ -23,6 +24,7 @@ class DetectorConfig:
     floor: float
     ceiling: float
     class_sizes: list[list[float]]  # each class's typical length, width and height
+    ensemble: int = 1
 
     @classmethod
     def fit(
@@ -49,6 +51,17 @@ class DetectorConfig:
         ceiling = max_height or 1.2 * max(*heights, float(np.quantile(tops, 0.98)) if len(tops) else 0)
         levels = 8 if ceiling < 6 * min(heights) else 16
         return cls(tile_size, cells, levels, -min(0.3 * min(heights), 1.0), ceiling, sizes)
+
+    def suits(self, wanted: "DetectorConfig") -> bool:
+        """Whether weights that were trained with this configuration can go on where `wanted` is called for."""
+        same = ("tile_size", "cells", "levels", "classes", "ensemble")
+        return all(getattr(self, name) == getattr(wanted, name) for name in same) and (
+            0.7 < self.ceiling / wanted.ceiling < 1.4
+        )
+
+    @property
+    def typical_size(self) -> Floats:
+        return np.asarray(np.exp(np.log(self.class_sizes).mean(axis=0)))
 
     @property
     def classes(self) -> int:

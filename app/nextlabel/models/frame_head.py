@@ -6,8 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from nextlabel.geometry.arrays import Ints
+from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.models.backbone import STAGE_WIDTHS
+from nextlabel.models.devices import fast_precision
 
 EMBEDDING_WIDTH = 128
 _HIDDEN_WIDTH = 256
@@ -54,19 +55,31 @@ class FrameHead(nn.Module):
         predicted: Tensor = self.loss(torch.cat([stage(piece).relu() for stage, piece in pieces], dim=1))
         return predicted[:, 0]
 
-    def forward(self, features: Tensor) -> dict[str, Tensor]:
+    def forward(self, features: Tensor, passes: bool = True) -> dict[str, Tensor]:
         """Named as in `selection.pool.Pool`."""
         standard = self.standardise(features)
         logits, embeddings = self.classify(standard)
-        return {
+        outputs = {
             "probabilities": logits.softmax(dim=1),
             "embeddings": embeddings,
             "losses": self.predict_loss(standard),
-            "passes": self.classify(standard[:, None], self.masks)[0].softmax(dim=2),
         }
+        outputs["features"] = features[:, -STAGE_WIDTHS[-1] :].half()
+        if passes:
+            outputs["passes"] = self.classify(standard[:, None], self.masks)[0].softmax(dim=2)
+        return outputs
 
-    def fit(self, features: Tensor, labels: Ints, steps: int | None, report: Callable[[float], None]) -> None:
-        steps = steps or min(round(20 * len(labels) ** 0.5) + 100, 20_000)
+    def fit(
+        self,
+        features: Tensor,
+        labels: Ints,
+        weights: Floats,
+        steps: int | None,
+        report: Callable[[float], None],
+        *,
+        with_losses: bool = True,
+    ) -> None:
+        steps = steps or min(round(20 * float(weights.sum()) ** 0.5) + 100, 20_000)
         self.mean.copy_(features.mean(dim=0))
         # One scale a stage keeps the channels' relative sizes, and works from a single frame.
         pieces = torch.split(features, list(STAGE_WIDTHS), dim=1)
@@ -75,12 +88,15 @@ class FrameHead(nn.Module):
         optimiser = torch.optim.AdamW(self.parameters(), 1e-3, weight_decay=0.1, fused=True)
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min((step + 1) / 20, 1 - step / steps))
         masks = self._random_masks(4096)
-        for step in range(steps):
-            batch = torch.randint(len(targets), (_FRAMES_PER_STEP,))
-            logits, _ = self.classify(standard[batch], masks[torch.randint(len(masks), (_FRAMES_PER_STEP,))])
-            losses = nn.functional.cross_entropy(logits, targets[batch], reduction="none")
+        batches = torch.multinomial(torch.from_numpy(weights), steps * _FRAMES_PER_STEP, True).view(steps, -1)
+        for step, batch in enumerate(batches.to(features.device)):
+            seen, dropped = standard.index_select(0, batch), int(torch.randint(len(masks) - _FRAMES_PER_STEP, ()))
+            with fast_precision(features.device):
+                logits, _ = self.classify(seen, masks[dropped : dropped + _FRAMES_PER_STEP])
+                losses = nn.functional.cross_entropy(logits.float(), targets[batch], reduction="none")
+                loss = losses.mean() + (ranking_loss(self.predict_loss(seen), losses.detach()) if with_losses else 0)
             optimiser.zero_grad()
-            (losses.mean() + ranking_loss(self.predict_loss(standard[batch]), losses.detach())).backward()  # type: ignore[no-untyped-call]
+            loss.backward()  # type: ignore[no-untyped-call]
             optimiser.step()
             schedule.step()
             report((step + 1) / steps)

@@ -20,8 +20,11 @@ from nextlabel.models.backbone import STAGE_WIDTHS, Backbone
 from nextlabel.models.devices import best_device
 from nextlabel.models.frame_head import FrameHead
 from nextlabel.models.pool_samplers import AdversarialSampler, GraphSampler
+from nextlabel.models.spreading import spread_labels
 
 SAMPLED_OUTPUTS = ("graph_embeddings", "vaal_scores", "ta_vaal_scores")
+OUTPUTS = ("passes", "losses", *SAMPLED_OUTPUTS)  # those that cost time, and can be left out
+_MAX_SPREAD = 200_000
 _SAMPLER_FRAMES = 2000  # of each kind, labelled and not
 _FRAMES_PER_BLOCK = 4096
 
@@ -29,6 +32,7 @@ _FRAMES_PER_BLOCK = 4096
 @dataclass(frozen=True)
 class DriveLabels:
     features: Floats  # (frames, 960)
+    times: Floats
     labels: Ints  # class indices, and -1 where there is none
 
 
@@ -59,12 +63,12 @@ class FrameModel(nn.Module):
             sampler.fit(*self._sampler_inputs(name, features, outputs), labelled)  # type: ignore[operator]
 
     @torch.no_grad()
-    def predict(self, features: Floats) -> dict[str, NDArray[Any]]:
+    def predict(self, features: Floats, wanted: Collection[str] = OUTPUTS) -> dict[str, NDArray[Any]]:
         """A drive's part of a bundle, less its times."""
         blocks = []
         for start in range(0, len(features), _FRAMES_PER_BLOCK):
             block = self.head.mean.new_tensor(features[start : start + _FRAMES_PER_BLOCK])
-            outputs = self.head(block)
+            outputs = self.head(block, passes="passes" in wanted)
             blocks.append(
                 outputs
                 | {name: each(*self._sampler_inputs(name, block, outputs)) for name, each in self.samplers.items()}
@@ -73,7 +77,7 @@ class FrameModel(nn.Module):
 
     def evaluate(self, drives: Sequence[DriveLabels], classes: Sequence[str]) -> tuple[Score, list[Floats]]:
         """The accuracy on the drives' labelled frames, and each drive's probabilities."""
-        probabilities = [self.predict(drive.features)["probabilities"] for drive in drives]
+        probabilities = [self.predict(drive.features, ())["probabilities"] for drive in drives]
         predicted = np.concatenate([np.empty(0, np.intp), *(each.argmax(axis=1) for each in probabilities)])
         labels = np.concatenate([np.empty(0, np.intp), *(drive.labels for drive in drives)])
         return accuracy(predicted[labels >= 0], labels[labels >= 0], classes), probabilities
@@ -87,17 +91,18 @@ def train_frame_model(
     steps: int | None,
     seed: int,
     report: Callable[[float], None],
-    outputs: Collection[str] = SAMPLED_OUTPUTS,
+    outputs: Collection[str] = OUTPUTS,
 ) -> FrameModel:
-    """From scratch. Of the pool samplers, only those that give one of `outputs` are trained."""
+    """From scratch. Parts that give none of `outputs` are not trained, which leaves the classifier the same."""
     if not any((drive.labels >= 0).any() for drive in drives):
         raise Conflict("There is nothing to train on: no frame of the pool is labelled.")
     torch.manual_seed(seed)
     rng = np.random.default_rng(seed)
     head = FrameHead(classes).to(best_device())
     known = np.concatenate([drive.features[drive.labels >= 0] for drive in drives])
-    labels = np.concatenate([drive.labels[drive.labels >= 0] for drive in drives])
-    head.fit(head.mean.new_tensor(known), labels, steps, report)
+    features, labels, weights = _lessons(drives, rng)
+    with_losses = not {"losses", "ta_vaal_scores"}.isdisjoint(outputs)
+    head.fit(head.mean.new_tensor(features), labels, weights, steps, report, with_losses=with_losses)
 
     model = FrameModel(classes, [name for name in SAMPLED_OUTPUTS if name in outputs], backbone).to(best_device())
     model.head = head
@@ -107,6 +112,19 @@ def train_frame_model(
     both = head.mean.new_tensor(np.concatenate([known, *unknown]))
     model.fit_samplers(both, torch.arange(len(both), device=both.device) < len(known))
     return model.eval()
+
+
+def _lessons(drives: Sequence[DriveLabels], rng: np.random.Generator) -> tuple[Floats, Ints, Floats]:
+    """The labelled frames and their neighbours, of which a bounded sample stands for all."""
+    spread = [spread_labels(drive.features[:, -STAGE_WIDTHS[-1] :], drive.times, drive.labels) for drive in drives]
+    share = min(_MAX_SPREAD / sum(len(rows) for rows, _, _ in spread), 1)
+    parts = []
+    for drive, (rows, labels, weights) in zip(drives, spread, strict=True):
+        drawn = drive.labels[rows] >= 0
+        kept = drawn | (rng.random(len(rows)) < share)
+        parts.append((drive.features[rows[kept]], labels[kept], np.where(drawn, weights, weights / share)[kept]))
+    features, labels, weights = map(np.concatenate, zip(*parts, strict=True))
+    return features, labels, weights
 
 
 def export_onnx(backbone: Backbone, head: FrameHead, path: Path, description: dict[str, Any]) -> None:

@@ -11,10 +11,10 @@ from nextlabel.formats.tiled_cloud import TiledCloud
 from nextlabel.geometry.arrays import Floats, Ints, Mask
 from nextlabel.geometry.boxes import Objects, radii, shifted
 from nextlabel.geometry.matching import within
+from nextlabel.geometry.scans import SCAN_RANGE
 
 _POINTS_ALONG_A_TILE = 64
 _MAX_EMPTY_TILES = 20_000
-_SCAN_RANGE = 300.0  # surveys lie much further from zero
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,14 @@ class CloudLabels:
     cloud: TiledCloud
     objects: Objects  # in the cloud's coordinates
     labelled: Mask  # (tiles,)
+
+    def without(self, tiles: Mask) -> "CloudLabels":
+        """As if those tiles had not been labelled."""
+        labelled, reach = self.labelled & ~tiles, self.cloud.tiling.size / 2
+        kept = np.ones(len(self.objects), bool)
+        kept[within(self.cloud.origins[tiles], reach, self.objects.boxes)[1]] = False
+        kept[within(self.cloud.origins[labelled], reach, self.objects.boxes)[1]] = True
+        return CloudLabels(self.cloud, self.objects[kept], labelled)
 
 
 @dataclass(frozen=True)
@@ -63,7 +71,7 @@ def to_cloud_frame(cloud: TiledCloud, tiles: Ints, boxes: Floats) -> Floats:
     return placed
 
 
-def _to_tile_frame(cloud: TiledCloud, tile: int, boxes: Floats) -> Floats:
+def to_tile_frame(cloud: TiledCloud, tile: int, boxes: Floats) -> Floats:
     local = shifted(boxes, -cloud.origins[tile])
     local[:, 2] -= local[:, :2] @ cloud.slopes[tile]
     return local
@@ -94,8 +102,8 @@ def _examples(known: CloudLabels, tiles: Ints) -> list[Example]:
     examples = []
     for index, points in enumerate(levelled_points(cloud, tiles, tiling.margin)):
         tile, near = int(tiles[index]), objects[nearby[bounds[index] : bounds[index + 1]]]
-        local = near.with_boxes(_to_tile_frame(cloud, tile, near.boxes))
-        from_scan = bool(np.abs(cloud.origins[tile]).max() < _SCAN_RANGE)
+        local = near.with_boxes(to_tile_frame(cloud, tile, near.boxes))
+        from_scan = bool(np.abs(cloud.origins[tile]).max() < SCAN_RANGE)
         examples.append(Example(points, local, bool(known.labelled[tile]), from_scan))
     return examples
 

@@ -46,10 +46,13 @@ def detection_loss(config: DetectorConfig, maps: Maps, views: Sequence[View]) ->
     log_class = near.gather(0, flat.new_tensor(objects.classes[rows])[None])[0]
     cross_entropy = -(quality * log_class + (1 - quality) * near[-1])
     miss = ((quality - log_class.exp()).abs() + (1 - quality - near[-1].exp()).abs()) / 2
-    focal = background + cross_entropy @ miss**2
+    # A small object has few cells, which would otherwise count for little.
+    weights = codes.new_tensor(np.bincount(rows)[rows] ** -0.5)
+    weights /= weights.mean()
+    focal = background + cross_entropy @ (weights * miss**2)
 
     errors = (codes - codes.new_tensor(encode(config, boxes, cells))).abs()
-    regression = errors.sum(dim=0) @ codes.new_tensor(_CHANNEL_WEIGHTS)
+    regression = weights @ errors @ codes.new_tensor(_CHANNEL_WEIGHTS)
     loss: Tensor = (focal + regression) / max(len(rows), len(views))
     return loss
 

@@ -1,10 +1,11 @@
-"""Training the detector from scratch. One rule serves the service and every simulated strategy."""
+"""Training the detector. One rule serves the service and every simulated strategy."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
 from nextlabel.errors import Conflict
@@ -13,10 +14,12 @@ from nextlabel.geometry.boxes import Objects
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.augmentation import Augmenter
 from nextlabel.models.config import DetectorConfig
+from nextlabel.models.detector import Detector
 from nextlabel.models.devices import best_device
 from nextlabel.models.inputs import CloudLabels, batch_points, load_examples
+from nextlabel.models.lessons import Notebook
 from nextlabel.models.loss import detection_loss
-from nextlabel.models.voxelnet import VoxelNet
+from nextlabel.models.refiner import lesson_order
 
 _TILES_PER_STEP = 16
 _EMPTY_ODDS = 0.1
@@ -24,6 +27,10 @@ _LEARNING_RATE = 0.005
 _WEIGHT_DECAY = 0.05
 _AVERAGED_SHARE = 0.15
 _STEPS_BETWEEN_AVERAGES = 5
+_REAL_SHARE, _NOTED_STEPS = 0.22, 700
+_REFINER_COST = 0.15  # of a step of the first stage
+_MAX_REFINER_STEPS = 4000
+_WARM_CREDIT, _WARM_FLOOR = 0.8, 0.25
 
 
 @dataclass(frozen=True)
@@ -34,13 +41,19 @@ class TrainingOptions:
     voxel_size: float | None = None
     max_height: float | None = None
     steps: int | None = None
+    effort: float = 1  # times the usual steps
+    ensemble: int = 1
     seed: int = 0
 
 
 def train_detector(
-    clouds: Sequence[CloudLabels], tiling: Tiling, options: TrainingOptions, report: Callable[[float], None]
-) -> VoxelNet:
-    """`report` is called with the share of the work that is done."""
+    clouds: Sequence[CloudLabels],
+    tiling: Tiling,
+    options: TrainingOptions,
+    report: Callable[[float], None],
+    previous: Detector | None = None,
+) -> Detector:
+    """It goes on from `previous`, where that fits. `report` is called with the share of the work that is done."""
     rng = np.random.default_rng(options.seed)
     examples = load_examples(clouds, rng)
     if not examples:
@@ -49,13 +62,52 @@ def train_detector(
     config = DetectorConfig.fit(
         tiling.size, options.class_sizes, Objects.join(inside), options.voxel_size, options.max_height
     )
-    steps = options.steps or default_steps([len(objects) for objects in inside])
     torch.manual_seed(options.seed)
-    device = best_device()
-    network = VoxelNet(config).to(device)
-    augment = Augmenter(config, examples, rng)
-    order = rng.choice(len(examples), (steps, _TILES_PER_STEP), p=sampling_odds(inside, config.classes))
+    config = replace(config, ensemble=options.ensemble)
+    detector = previous if previous and previous.config.suits(config) else Detector(config).to(best_device())
+    config, due = (
+        detector.config,
+        options.steps or round(options.effort * default_steps([len(objects) for objects in inside])),
+    )
+    steps = options.steps or round(max(due - _WARM_CREDIT * int(detector.steps), _WARM_FLOOR * due))
+    detector.steps.fill_(due)
+    augment, notebook = Augmenter(config, examples, rng), Notebook(config, rng)
+    odds, real_steps = sampling_odds(inside, config.classes), round(_REAL_SHARE * steps)
+    refiner_steps = min(steps, _MAX_REFINER_STEPS)
+    done, total = 0.0, steps * config.ensemble + refiner_steps * _REFINER_COST
 
+    def advance(work: float) -> None:
+        nonlocal done
+        done += work
+        report(min(done / total, 1))
+
+    def proposal_losses(network: nn.Module) -> Iterator[Tensor]:
+        # Pasted objects look a little wrong, so the last steps go without, and only they teach the refiner.
+        with_paste = rng.choice(len(examples), (steps - real_steps, _TILES_PER_STEP), p=odds)
+        without = rng.choice(len(examples), (real_steps, _TILES_PER_STEP), p=odds**0.7 / (odds**0.7).sum())
+        for left, batch in zip(range(steps - 1, -1, -1), [*with_paste, *without], strict=True):
+            views = [augment(examples[index], paste=left >= real_steps) for index in batch]
+            maps = network(*batch_points([view.points for view in views], detector.device))
+            if left < min(real_steps, _NOTED_STEPS // config.ensemble):
+                notebook.note(maps, views)
+            yield detection_loss(config, maps, views)
+            advance(1)
+
+    def refiner_losses() -> Iterator[Tensor]:
+        if lessons := notebook.lessons():
+            for rows in lesson_order(lessons, refiner_steps, rng):
+                yield detector.refiner.loss(lessons, rows, rng)
+                advance(_REFINER_COST)
+
+    for member in detector.members:
+        _descend(member, proposal_losses(member), steps)
+    _descend(detector.refiner, refiner_losses(), refiner_steps)
+    return detector.eval()
+
+
+def _descend(network: nn.Module, losses: Iterable[Tensor], steps: int) -> None:
+    """Adam with L2, ending on the average of the last weights."""
+    network.train()
     optimiser = torch.optim.AdamW(
         [
             {"params": [each for each in network.parameters() if each.ndim > 1], "weight_decay": _WEIGHT_DECAY},
@@ -67,18 +119,14 @@ def train_detector(
     )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate(step / steps))
     averaged = AveragedModel(network, use_buffers=True)
-    for step, batch in enumerate(order, start=1):
-        views = [augment(examples[index]) for index in batch]
-        loss = detection_loss(config, network(*batch_points([view.points for view in views], device)), views)
+    for step, loss in enumerate(losses, start=1):
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step()
         schedule.step()
         if step >= (1 - _AVERAGED_SHARE) * steps and (steps - step) % _STEPS_BETWEEN_AVERAGES == 0:
             averaged.update_parameters(network)
-        report(step / steps)
     network.load_state_dict(averaged.module.state_dict())
-    return network.eval()
 
 
 def default_steps(objects_per_tile: Sequence[int]) -> int:
@@ -87,7 +135,7 @@ def default_steps(objects_per_tile: Sequence[int]) -> int:
     A crowded tile shows all of its objects in one step, so it earns no more than a few.
     """
     objects = min(sum(objects_per_tile), 3 * sum(map(bool, objects_per_tile)))
-    return int(min(50 + round(30 * objects**0.78), 20_000))
+    return int(min(50 + round(25 * objects**0.78), 20_000))
 
 
 def _rate(done: float) -> float:

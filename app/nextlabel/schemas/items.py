@@ -46,6 +46,7 @@ class TileRead(ItemRead):
 class FrameRead(ItemRead):
     frame: int = Field(description="Its number in the drive's file, from 0, counting every frame.")
     time: float = Field(description="Seconds from the drive's first frame.")
+    size: tuple[int, int] = Field(description="Its width and height in pixels, upright.")
     label: str | None
     image_url: str
 

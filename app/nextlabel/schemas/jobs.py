@@ -9,7 +9,10 @@ from nextlabel.schemas.common import Reply
 
 class JobKind(StrEnum):
     INGEST = "ingest"
+    BATCH = "batch"  # of sources
     IMPORT = "import"
+    PACKAGE = "package"  # finished labels from a desktop tool
+    OUTPUTS = "outputs"  # of a team's own model
     TRAIN = "train"
     SCORE = "score"
     DELIVER = "deliver"

@@ -69,7 +69,9 @@ class QualitySpec(Request):
 class StopSpec(Request):
     """Once any rule is met, no further round opens."""
 
-    score: float | None = Field(None, ge=0, le=1, description="On the validation split.")
+    score: float | None = Field(
+        None, ge=0, le=1, description="On the validation split, or else the low end of the held-out score."
+    )
     rounds: int | None = Field(None, ge=1, le=10**9)
     cost: Amount | None = None
 
@@ -80,6 +82,7 @@ class TrainingSpec(Request):
     steps: int | None = Field(None, ge=1, le=10**6)
     voxel_size: Length | None = None
     max_height: Length | None = Field(None, description="Metres above the ground.")
+    ensemble: int = Field(1, ge=1, le=10, description="Networks in the detector. Training takes that much longer.")
     seed: int = Field(0, ge=0, lt=2**32)
 
 
@@ -101,6 +104,8 @@ class ProjectCreate(Request):
     classes: Classes
     tiling: TilingSpec | None = Field(None, description="For point clouds.")
     backbone: Backbone | None = Field(None, description="For images. By default, resnet18.")
+    external: bool = Field(False, description="The team trains its own model and uploads its outputs.")
+    rectangles: bool = Field(False, description="For external image projects: label 2D boxes, not whole frames.")
     cost: CostSpec = CostSpec()
     budget: Amount | None = Field(None, description="A cap on spending.")
     quality: QualitySpec = QualitySpec()
@@ -137,12 +142,14 @@ class ProjectBrief(Reply):
     name: str
     kind: Kind
     classes: list[str]
+    rectangles: bool
 
 
 class ProjectRead(ProjectBrief):
     class_sizes: list[tuple[float, float, float] | None]
     tiling: TilingSpec | None
     backbone: Backbone | None
+    external: bool
     cost: CostSpec
     budget: float | None
     quality: QualitySpec
@@ -152,3 +159,8 @@ class ProjectRead(ProjectBrief):
     lease_seconds: float
     model_version: int | None = Field(description="Null until the first model has scored the pool.")
     created_at: datetime
+
+    @property
+    def mark(self) -> str:
+        """Tells its twin in another tool from that of a project with the same id on another service."""
+        return f"[nextlabel {self.id}-{self.created_at:%y%m%d%H%M%S%f}]"

@@ -67,12 +67,25 @@ class ScoreRead(Reply):
     by_class: dict[str, float]
 
 
+class HeldOutScore(ScoreRead):
+    low: float = Field(description="With `high`, a 90% interval for the mean.")
+    high: float
+    items: int
+
+
+class Advice(Reply):
+    gain: float = Field(description="The likely rise in the score from one more round like the last.")
+    cost: float = Field(description="What that round would cost.")
+    stop: bool = Field(description="True when the gain is under 0.01.")
+
+
 class ModelRead(Reply):
     version: int
     round_id: int | None
     job_id: int
     validation: ScoreRead | None = Field(description="Null without fully labelled validation sources.")
     test: ScoreRead | None
+    held_out: HeldOutScore | None = Field(description="On the tasks that were drawn at random and not trained on.")
     spent: Spend = Field(description="The project's spend when training began.")
     gain: float | None = Field(None, description="In the progress report: since the first model.")
     area_under_curve: float | None = Field(None, description="In the progress report: up to this model.")
@@ -92,10 +105,11 @@ class ProgressReport(Reply):
     rounds: int
     model_version: int | None
     retraining: bool
-    score: float | None = Field(description="The latest model's, on the validation split.")
+    score: float | None = Field(description="The latest model's, on the validation split or else on held-out tasks.")
     gain: float | None = Field(description="Since the first model.")
     area_under_curve: float | None
     models: list[ModelRead]
+    advice: Advice | None = Field(description="Null until three models with different labels have scores.")
     stopped: bool
     stop_reason: str | None
 

@@ -7,14 +7,7 @@ from nextlabel.schemas.common import Amount, Fraction, Id, Name, Reply, Request,
 from nextlabel.selection.pool import Metric, Scenario
 
 
-class SelectionCreate(Request):
-    model_config = examples(
-        {"size": 200},
-        {"strategy": "tegls", "scenario": "stream_batch", "fraction": 0.1},
-        {"strategy": "entropy_fnn", "metric": "cosine", "budget": 50, "seed": 1},
-    )
-
-    strategy: Name | None = None
+class BatchSpec(Request):
     metric: Metric = Metric.CORRELATION
     size: int | None = Field(None, ge=0, lt=2**63, description="Items to pick.")
     budget: Amount | None = Field(None, description="The most that the batch's expected cost may be.")
@@ -25,6 +18,14 @@ class SelectionCreate(Request):
         None, description="The current drive. By default, the first in which nothing is labelled or in a round."
     )
     absolute_change: bool = Field(False, description="For `tdlc`: count a falling loss like a rising one.")
+    fill: bool = Field(False, description="For `auto`: a full batch, even if the rest is not worth its price.")
+    holdout: int | None = Field(
+        None,
+        ge=0,
+        lt=2**63,
+        description="How many of the items to draw at random and score the model on. By default, a quarter of "
+        "`auto`'s first batch in a project with no validation labels.",
+    )
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> Self:
@@ -33,10 +34,27 @@ class SelectionCreate(Request):
         return self
 
 
+class SelectionCreate(BatchSpec):
+    model_config = examples(
+        {"size": 200},
+        {"scenario": "stream_batch", "fraction": 0.1},
+        {"strategy": "entropy_fnn", "metric": "cosine", "budget": 50, "seed": 1},
+    )
+
+    strategy: Name | None = Field(None, description="By default, `auto`.")
+
+
+class ComparisonCreate(BatchSpec):
+    model_config = examples({"strategies": ["auto", "random"], "size": 200})
+
+    strategies: list[Name] = Field(min_length=1, max_length=10)
+
+
 class SelectedItem(Reply):
     id: int
     score: float = Field(description="The strategy's own measure.")
     expected_boxes: float = Field(description="Objects that no labelled or earlier item shows.")
+    held_out: bool = Field(description="Drawn at random to score the model, and never trained on.")
 
 
 class CostEstimate(Reply):
@@ -66,9 +84,18 @@ class SelectionRead(SelectionSummary):
     items: list[SelectedItem]
 
 
+class ComparedSelection(SelectionRead):
+    cost_per_box: float | None
+    shared_items: dict[str, int] = Field(description="With each of the other strategies' batches.")
+
+
+class Comparison(Reply):
+    selections: list[ComparedSelection]
+
+
 class StrategyRead(Reply):
     name: str
     summary: str
     needs: list[str]
     scenarios: list[Scenario]
-    for_tiles: bool = Field(description="Every strategy works on frames.")
+    for_tiles: bool = Field(description="Or for images with rectangles.")

@@ -8,6 +8,7 @@ from nextlabel.schemas.common import Id, Name, Prose, Reply, Request, examples
 from nextlabel.schemas.items import FrameRead, TileRead
 
 MAX_BOXES_PER_TASK = 2000
+PRELABEL_SCORE = 0.4
 _Coordinate = Annotated[float, Field(ge=-1e12, le=1e12)]
 _Size = Annotated[float, Field(ge=0, le=10_000)]
 
@@ -79,11 +80,34 @@ class SuggestedClass(Reply):
     score: float
 
 
+class Rectangle(Reply):
+    """Pixels from the upright frame's top left corner to the rectangle's own."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    label: Name
+    x: _Coordinate
+    y: _Coordinate
+    width: float = Field(gt=0, le=1e6)
+    height: float = Field(gt=0, le=1e6)
+
+
+class SuggestedRectangle(Rectangle):
+    score: float
+
+
 class Answer(Request):
     boxes: list[DrawnBox] | None = Field(
         None, max_length=MAX_BOXES_PER_TASK, description="For a tile. Empty means: no objects here."
     )
     label: Name | None = Field(None, description="For a frame.")
+    rectangles: list[Rectangle] | None = Field(
+        None, max_length=MAX_BOXES_PER_TASK, description="For a frame, in a project that labels them."
+    )
+
+    @property
+    def drawn(self) -> list[DrawnBox | Rectangle]:
+        return [*(self.boxes or []), *(self.rectangles or [])]
 
 
 class Submission(Answer):
@@ -96,7 +120,14 @@ class Submission(Answer):
     active_seconds: float | None = Field(None, ge=0, le=1e7, description="Time at work, as the tool measured it.")
 
     def answer(self) -> dict[str, Any]:
-        return self.model_dump(include={"boxes", "label"})
+        return self.model_dump(include={"boxes", "label", "rectangles"})
+
+
+class Relayed(Submission):
+    model_config = examples({"author": "label-studio:ada@example.org", "label": "rain"})
+
+    author: Name = Field(description="Who made it in the other tool. They are listed, and paid, under this name.")
+    project_id: Id | None = Field(None, description="Refuse it for a task of any other project.")
 
 
 class Review(Submission):
@@ -113,7 +144,7 @@ class Review(Submission):
     def _fits_its_verdict(self) -> Self:
         if self.verdict == Verdict.REJECT and not self.comment.strip():
             raise ValueError("a rejection needs a comment")
-        if (self.verdict == Verdict.FIX) == (self.boxes is None and self.label is None):
+        if (self.verdict == Verdict.FIX) == (self.boxes is None and self.label is None and self.rectangles is None):
             raise ValueError("a fix, and only a fix, carries the whole corrected answer")
         return self
 
@@ -151,10 +182,20 @@ class TileTask(TaskDetail):
     prelabels: list[Prelabel] = Field(description="The model's suggestions. There are none once there is a draft.")
     existing: list[DrawnBox] = Field(description="Objects that others have drawn in the tile and its margin.")
 
+    def starting_answer(self) -> Answer:
+        return self.draft or Answer.model_construct(boxes=[DrawnBox(**dict(each)) for each in self.prelabels])
+
 
 class FrameTask(TaskDetail):
     frame: FrameRead
-    prelabels: list[SuggestedClass] = Field(description="The model's likeliest class, unless there is a draft.")
+    prelabels: list[SuggestedRectangle] | list[SuggestedClass] = Field(
+        description="The model's likeliest class, or its rectangles, unless there is a draft."
+    )
+
+    def starting_answer(self) -> Answer:
+        rectangles = [Rectangle(**dict(each)) for each in self.prelabels if isinstance(each, Rectangle)]
+        label = next((each.label for each in self.prelabels if isinstance(each, SuggestedClass)), None)
+        return self.draft or Answer.model_construct(label=label, rectangles=rectangles or None)
 
 
 TaskRead = TileTask | FrameTask

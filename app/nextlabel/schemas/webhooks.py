@@ -10,6 +10,7 @@ class Event(StrEnum):
     ROUND_OPENED = "round.opened"
     ROUND_CLOSED = "round.closed"
     MODEL_READY = "model.ready"
+    RETRAIN_DUE = "model.retrain_due"  # in an external project
     JOB_FAILED = "job.failed"
     BUDGET_REACHED = "budget.reached"
 

@@ -27,14 +27,18 @@ def select(
     drives: ArrayLike | None = None,
     filter_factor: float = 2.0,
     absolute_change: bool = False,
+    may_stop_short: bool = False,
     **inputs: ArrayLike | None,
 ) -> Ints:
     """Up to n distinct unlabelled rows, in the order to label them. Inputs are left unchanged.
 
     `inputs` are the arrays that the strategy needs, named as in `pool.INPUTS`. `Pool` describes the rest.
     `classes` is the number of clusters for `k_medoids`. By default it follows `probabilities`, or is 2.
+    With `may_stop_short`, `auto` leaves out near-duplicates and so can return fewer.
     """
-    options = Options(Metric.named(metric), seed, Scenario.named(scenario), filter_factor, absolute_change)
+    options = Options(
+        Metric.named(metric), seed, Scenario.named(scenario), filter_factor, absolute_change, may_stop_short
+    )
     arrays = {name: np.asarray(values) for name, values in inputs.items() if values is not None}
     try:
         chosen = runnable_strategy(strategy, arrays, options.scenario, tiles=shown is not None)

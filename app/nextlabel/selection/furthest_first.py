@@ -4,7 +4,7 @@ import numpy as np
 
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.selection.pool import Options, Picks, Pool
-from nextlabel.selection.space import ROWS_PER_BLOCK, Space, snap, squared_lengths
+from nextlabel.selection.space import ROWS_PER_BLOCK, Space
 
 _SHORTLIST = 1024
 
@@ -48,7 +48,7 @@ def furthest_first(space: Space, rows: Ints, start: Ints, n: int) -> Picks:
         shortlist = np.sort(leaders[:_SHORTLIST])
         outsider = (bounds[leaders[-1]], -leaders[-1]) if len(leaders) > _SHORTLIST else (-1.0, 0)
         points, gaps = space.points(rows[shortlist]), bounds[shortlist]
-        lengths = squared_lengths(points)
+        gaps_from = space.gaps_among(points)
         while len(picked) < n:
             best = int(gaps.argmax())
             if gaps[best] < 0 or (gaps[best], -shortlist[best]) < outsider:
@@ -56,7 +56,7 @@ def furthest_first(space: Space, rows: Ints, start: Ints, n: int) -> Picks:
             centres[len(picked)] = points[best]
             picked.append(int(shortlist[best]))
             scores.append(gaps[best])
-            np.minimum(gaps, snap(lengths + lengths[best] - 2 * (points @ points[best])), out=gaps)
+            np.minimum(gaps, gaps_from(best), out=gaps)
             gaps[best] = -1
         bounds[shortlist], compared[shortlist] = gaps, len(picked)
     return Picks(rows[picked], space.distances(np.array(scores)))

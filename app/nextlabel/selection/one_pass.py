@@ -17,6 +17,8 @@ _LIVE_WINDOW_PICKS = 64
 _RECENT_FRAMES = 300
 _PICKS_TO_CATCH_UP = 3
 
+NEVER = -math.inf  # the score of a frame that is not to be kept, whatever the quota
+
 Pick = tuple[int, float]  # a frame's id and its score
 
 
@@ -70,6 +72,7 @@ class Pass:
     quota: Quota
     seen: int = 0
     picked: int = 0
+    forgone: float = 0  # of the quota, for frames that were not worth it; it is not made up later
 
     def push(self, frame_id: int, frame: Frames) -> list[Pick]:
         return self.offer(frame_id, self.method.elements([frame_id], frame)[0])
@@ -105,19 +108,21 @@ class _BatchPass(Pass):
         share, size = self.quota.share(), self.quota.size
         remaining = (self.quota.length or 0) - self.seen
         if share is None or (size is not None and remaining <= 0):
-            return None, (size or 0) - self.picked
+            return None, (size or 0) - self.picked - int(self.forgone)
         if remaining > 0:
             end = self.seen + math.ceil(remaining / max(math.ceil(remaining * share / _WINDOW_PICKS), 1))
         else:
             end = self.seen + math.ceil(_LIVE_WINDOW_PICKS / share)
-        return end, Quota(fraction=share).after(end) - self.picked
+        return end, Quota(fraction=share).after(end) - self.picked - int(self.forgone)
 
     def held(self) -> set[int]:
         return self._holder.held() if self._holder else set()
 
     def finish(self) -> list[Pick]:
         holder, self._holder = self._holder, None
-        picks = holder.choose(min(self._window_picks, self.quota.after(self.seen) - self.picked)) if holder else []
+        due = min(self._window_picks, self.quota.after(self.seen) - self.picked - int(self.forgone)) if holder else 0
+        picks = holder.choose(due) if holder else []
+        self.forgone += max(due - len(picks), 0)
         self.picked += len(picks)
         return picks
 
@@ -130,11 +135,14 @@ class _ImmediatePass(Pass):
 
     def offer(self, frame_id: int, element: Any) -> list[Pick]:
         share, score = self.quota.share() or 0, self.method.score(element)
-        remaining = (self.quota.length or 0) - self.seen
+        if score == NEVER:
+            self.seen, self.forgone = self.seen + 1, self.forgone + share
+            return []
+        remaining, settled = (self.quota.length or 0) - self.seen, self.picked + self.forgone
         if remaining > 0:
-            rate = (self.quota.after(self.quota.length or 0) - self.picked) / remaining
+            rate = (self.quota.after(self.quota.length or 0) - settled) / remaining
         else:
-            rate = share * (1 + (share * self.seen - self.picked) / _PICKS_TO_CATCH_UP)
+            rate = share * (1 + (share * self.seen - settled) / _PICKS_TO_CATCH_UP)
         self._recent.append(score)
         recent = np.fromiter(self._recent, float)
         better = (np.count_nonzero(recent > score) + np.count_nonzero(recent == score) / 2) / len(recent)

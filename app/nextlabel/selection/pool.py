@@ -1,6 +1,6 @@
 """What a strategy is given and what it returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -43,18 +43,25 @@ class Scenario(Choice):
         return self in (Scenario.STREAM_BATCH, Scenario.STREAM)
 
 
-# What a model can say of an item, and the dimensions of each array.
+# What can be known of an item, and the dimensions of each array.
 INPUTS = {
     "embeddings": 2,
+    "features": 2,  # a frame's, from the frozen backbone, which no label has bent
     "probabilities": 2,  # over the classes; for a detection, background comes last
     "passes": 3,  # (rows, passes, classes) probabilities under dropout
+    "box_spreads": 1,  # how much a detection's box differs among those passes
     "losses": 1,  # predicted
     "times": 1,  # seconds
     "graph_embeddings": 2,
     "vaal_scores": 1,
     "ta_vaal_scores": 1,
+    "richness": 1,  # a tile's likely number of objects over the mean, by its shape alone
+    "places": 2,  # a tile's site, metres east and north on that site's map, and seconds
+    "same_objects": 1,  # a number that detections of one thing in several scans share
 }
-_PER_DETECTION = ("probabilities", "passes")
+DUPLICATE_NOTE = "The other frames are near-duplicates of those picked or labelled. To have them anyway, set `fill`."
+MODEL_FREE = frozenset({"richness", "places"})
+PER_DETECTION = ("probabilities", "passes", "box_spreads", "same_objects")
 
 
 @dataclass(frozen=True)
@@ -78,11 +85,13 @@ class Pool:
 
     def check(self) -> None:
         for name, values in self.inputs.items():
-            rows = self.shown.shape[1] if self.shown is not None and name in _PER_DETECTION else len(self.labelled)
+            rows = self.shown.shape[1] if self.shown is not None and name in PER_DETECTION else len(self.labelled)
             if name not in INPUTS:
                 raise InvalidInput(f"Unknown input '{name}'. Choose from: {', '.join(INPUTS)}.")
             if values.ndim != INPUTS[name] or len(values) != rows or 0 in values.shape[1:]:
                 raise InvalidInput(f"{name} must have {rows} rows and {INPUTS[name]} axes, not shape {values.shape}.")
+            if name == "places" and values.shape[1] != 4:
+                raise InvalidInput("places must have four columns: site, x, y and time.")
             if values.size and not np.isfinite([values.min(), values.max()]).all():
                 raise InvalidInput(f"{name} must be finite, and holds NaN or infinity.")
 
@@ -103,12 +112,23 @@ class Pool:
 
 
 @dataclass(frozen=True)
+class Prices:
+    per_item: float = 0.12
+    per_box: float = 0.04
+    boxes: Floats | None = None  # how many drawn boxes each detection stands for; by default, its confidence squared
+    unseen_boxes: float = 0.05  # what a tile holds beyond its detections
+    least_boxes: float = 0.0  # a tile that should hold fewer is not worth its price
+
+
+@dataclass(frozen=True)
 class Options:
     metric: Metric = Metric.CORRELATION
     seed: int = 0
     scenario: Scenario = Scenario.POOL
     filter_factor: float = 2.0  # a hybrid keeps this many times the batch before it diversifies
     absolute_change: bool = False  # `tdlc` counts a falling loss like a rising one, as `tpl` does
+    may_stop_short: bool = False  # `auto` leaves out what is not worth its price
+    prices: Prices = Prices()
 
     def generator(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
@@ -120,9 +140,10 @@ class Picks:
 
     rows: Ints
     scores: Floats
+    note: str | None = None  # why there are fewer than were asked for
 
     def first(self, count: int) -> "Picks":
-        return Picks(self.rows[:count], self.scores[:count])
+        return Picks(self.rows[:count], self.scores[:count], self.note if count >= len(self.rows) else None)
 
 
 Picker = Callable[[Pool, int, Options], Picks]
@@ -135,6 +156,10 @@ class Strategy:
     needs: frozenset[str]  # of `INPUTS`
     summary: str
     method: "Callable[[Options], Method] | None" = None  # for a strategy that can work in one pass
+    uses: frozenset[str] = frozenset()  # further inputs, where there are any
+
+    def given(self, available: Collection[str]) -> Self:
+        return replace(self, needs=self.needs | self.uses.intersection(available))
 
 
 def top(pool: Pool, scores: Floats, n: int) -> Picks:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.selection import baselines, temporal
+from nextlabel.selection.auto import AUTO
 from nextlabel.selection.badge import badge
 from nextlabel.selection.batch_bald import batch_bald
 from nextlabel.selection.furthest_first import core_set, fnn
@@ -11,27 +12,55 @@ from nextlabel.selection.hybrid import filtered
 from nextlabel.selection.k_medoids import k_medoids
 from nextlabel.selection.learnt import core_gcn, least_like_labelled
 from nextlabel.selection.log_det import features, gradients
-from nextlabel.selection.pool import Scenario, Strategy
+from nextlabel.selection.medal import furthest_on_average, redal
+from nextlabel.selection.pool import INPUTS, MODEL_FREE, Scenario, Strategy
+from nextlabel.selection.spatiotemporal import spatiotemporal
 from nextlabel.selection.streaming import FixedStep, Ranking, diversifying, ranking
-from nextlabel.selection.uncertainty import entropy_of, most_uncertain, mutual_information_of, signal_of
+from nextlabel.selection.uncertainty import (
+    box_disagreement_of,
+    entropy_of,
+    least_confidence_of,
+    margin_of,
+    most_uncertain,
+    mutual_information_of,
+    signal_of,
+)
 
 _NOTHING: frozenset[str] = frozenset()
 _EMBEDDINGS = frozenset({"embeddings"})
 _PREDICTIONS = _EMBEDDINGS | {"probabilities"}
-TILE_INPUTS = _PREDICTIONS  # what the detector gives
+_OF_TILES = MODEL_FREE | {"box_spreads", "same_objects"}
+TILE_INPUTS = _PREDICTIONS | {"passes"} | _OF_TILES
+FRAME_INPUTS = frozenset(INPUTS) - _OF_TILES
 _LOSS_OVER_TIME = frozenset({"losses", "times"})
 _TRAINED_ON_THE_POOL = frozenset({"graph_embeddings", "vaal_scores", "ta_vaal_scores"})
 
+DEFAULT = "auto"
 STRATEGIES = {
+    DEFAULT: AUTO,
     "random": Strategy(
         baselines.random, _NOTHING, "Uniformly at random.", lambda o: Ranking(baselines.random_signal(o))
     ),
     "fixed_step": Strategy(baselines.fixed_step, _NOTHING, "Evenly spaced.", FixedStep),
-    "entropy": most_uncertain(entropy_of, "probabilities", "The highest entropy."),
-    "mc_dropout": most_uncertain(mutual_information_of, "passes", "The most disagreement among dropout passes."),
+    "entropy": most_uncertain(entropy_of, "probabilities", summary="The highest entropy."),
+    "least_confidence": most_uncertain(least_confidence_of, "probabilities", summary="The least sure first choice."),
+    "margin": most_uncertain(margin_of, "probabilities", summary="The closest call between two choices."),
+    "mutual_information": most_uncertain(
+        mutual_information_of, "passes", summary="The most disagreement among dropout passes or an ensemble."
+    ),
+    "box_disagreement": most_uncertain(
+        box_disagreement_of, "passes", "box_spreads", summary="The widest spread of boxes and scores among them."
+    ),
+    "mc_dropout": most_uncertain(
+        mutual_information_of, "passes", summary="The stream paper's name for `mutual_information`."
+    ),
     "k_medoids": Strategy(k_medoids, _EMBEDDINGS, "The most typical of each cluster."),
     "core_set": Strategy(core_set, _EMBEDDINGS, "The furthest from each other."),
     "fnn": Strategy(fnn, _EMBEDDINGS, "The furthest from each other and from what is labelled."),
+    "redal": Strategy(redal, _PREDICTIONS, "Entropy, weighted down within each cluster."),
+    "spatiotemporal": Strategy(
+        spatiotemporal, _EMBEDDINGS, "`fnn` on looks, place and time.", uses=frozenset({"places", "times"})
+    ),
     "loss": ranking(temporal.loss, frozenset({"losses"}), "The highest predicted loss."),
     "tpl": ranking(temporal.tpl, _LOSS_OVER_TIME, "Where the predicted loss changes fastest."),
     "tdlc": ranking(
@@ -56,7 +85,12 @@ for _name in ("k_medoids", "core_set", "fnn"):
     STRATEGIES[f"entropy_{_name}"] = filtered(
         STRATEGIES["entropy"], STRATEGIES[_name], f"`{_name}` among the most uncertain."
     )
-_FOR_FRAMES_ONLY = {"aled", "badge"}  # they need one prediction an item
+STRATEGIES["medal"] = filtered(
+    STRATEGIES["entropy"],
+    Strategy(furthest_on_average, _EMBEDDINGS, ""),
+    "The furthest on average from what is labelled, among the most uncertain.",
+)
+_FOR_FRAMES_ONLY = {"aled", "badge", "batch_bald"}  # they need one prediction an item
 
 
 def find_strategy(name: str) -> Strategy:
@@ -103,10 +137,4 @@ def runnable_strategy(
     if name not in usable:
         missing = " and ".join(sorted(STRATEGIES[name].needs.difference(available))) or "one prediction an item"
         raise Conflict(f"'{name}' needs {missing}{hint}. These can run now: {', '.join(usable)}.")
-    return STRATEGIES[name]
-
-
-def default_strategy(available: Collection[str], scenario: Scenario) -> str:
-    if not available:
-        return "random"
-    return "tegls" if scenario.is_one_pass else "entropy_core_set"
+    return STRATEGIES[name].given(available)

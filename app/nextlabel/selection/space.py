@@ -1,6 +1,6 @@
 """Distances between embeddings, as matrix products."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -67,6 +67,11 @@ class Space:
                 np.maximum(best, products.max(axis=1), out=best)
             nearest.append(snap(squared_lengths(points) - 2 * best))
         return np.concatenate(nearest)
+
+    def gaps_among(self, points: Floats) -> Callable[[int], Floats]:
+        """A function from one of the placed `points` to its gaps to all of them."""
+        lengths = squared_lengths(points)
+        return lambda row: snap(lengths + lengths[row] - 2 * (points @ points[row]))
 
     def distances(self, gap: Floats) -> Floats:
         """Gaps as distances under the metric."""

@@ -11,7 +11,7 @@ from nextlabel.geometry.arrays import Ints, run_starts
 from nextlabel.selection.frames import Factors, Frames, Signal
 from nextlabel.selection.log_det import Element, ElementSet
 from nextlabel.selection.one_pass import Holder, Method, Pass, Pick, Quota, start_pass
-from nextlabel.selection.pool import Options, Picks, Pool, Scenario, Strategy, top
+from nextlabel.selection.pool import DUPLICATE_NOTE, Options, Picks, Pool, Scenario, Strategy, top
 from nextlabel.selection.sieve import Sieve
 
 _KEPT_IN_MIND = 64
@@ -150,7 +150,8 @@ def pick_in_one_pass(strategy: Strategy, pool: Pool, n: int, options: Options) -
         for pick in one_pass.offer(row, element)
     ]
     picks += one_pass.finish()
-    return Picks(np.array([row for row, _ in picks], np.intp), np.array([score for _, score in picks]))
+    note = DUPLICATE_NOTE if len(picks) < n and one_pass.forgone else None
+    return Picks(np.array([row for row, _ in picks], np.intp), np.array([score for _, score in picks]), note)
 
 
 def ranking(signal: Callable[[Options], Signal], needs: frozenset[str], summary: str) -> Strategy:

@@ -25,6 +25,7 @@ _TABLES: dict[str, Any] = {
     "task_id": Task,
     "job_id": tables.Job,
     "stream_id": tables.Stream,
+    "upload_id": tables.Upload,
     "webhook_id": tables.Webhook,
 }
 _OWN_WORK = {"task_id": Task.id, "tile_id": Task.item_id, "frame_id": Task.item_id}

@@ -24,14 +24,23 @@ from nextlabel.schemas.tasks import (
     TaskSummary,
     Verdict,
 )
-from nextlabel.services import budget, frame_tasks, leases, ledger, rounds, tile_tasks
+from nextlabel.services import budget, frame_tasks, leases, ledger, rectangle_tasks, rounds, tile_tasks
 from nextlabel.services.classes import class_indices
 from nextlabel.services.rows import get
 
-_BY_KIND: dict[Kind, Any] = {Kind.POINT_CLOUD: tile_tasks, Kind.IMAGE: frame_tasks}
 _ANSWERS = (AnnotationKind.SUBMISSION, AnnotationKind.FIX)
 _ANSWERED = (TaskStatus.IN_REVIEW, TaskStatus.SUBMITTED)
 _REWORK_KEPT_FOR_AUTHOR = timedelta(days=1)
+
+
+def _kind(task: Task) -> Any:
+    if task.project.kind == Kind.POINT_CLOUD:
+        return tile_tasks
+    return rectangle_tasks if task.project.rectangles else frame_tasks
+
+
+def check_answer(task: Task, answer: Answer) -> None:
+    _kind(task).read_answer(task, answer)
 
 
 def _history(session: Session, task_id: int) -> Sequence[Annotation]:
@@ -50,7 +59,7 @@ def present_task(session: Session, task: Task, user_id: int) -> TaskRead:
     # A reviewer must see the answer under review, whatever they once drafted.
     work = _latest(history, *_ANSWERS, *([] if task.status in _ANSWERED else [AnnotationKind.DRAFT]))
     rejection, draft = _latest(history, AnnotationKind.REJECT), Answer.model_validate(work.answer) if work else None
-    labelled: list[Any] = [] if draft is None else [draft] if draft.boxes is None else draft.boxes
+    labelled: list[Any] = [] if draft is None else draft.drawn if draft.label is None else [draft]
     for each, index in zip(labelled, class_indices(project, [each.label for each in labelled]), strict=True):
         each.label = project.classes[index]  # it may have been renamed
     detail = TaskDetail(
@@ -60,7 +69,7 @@ def present_task(session: Session, task: Task, user_id: int) -> TaskRead:
         draft=draft,
         comment=rejection.comment if rejection else None,
     )
-    presented: TaskRead = _BY_KIND[project.kind].present_task(session, task, detail)
+    presented: TaskRead = _kind(task).present_task(session, task, detail)
     return presented
 
 
@@ -87,7 +96,7 @@ def _record(
 def save_draft(session: Session, task_id: int, user_id: int, draft: Submission) -> Annotation:
     """A draft is kept whatever state the task is in. It renews its author's lease."""
     task = get(session, Task, task_id, lock=True)
-    _BY_KIND[task.project.kind].read_answer(task, draft)
+    check_answer(task, draft)
     if task.holder_id == user_id:
         leases.lease(session, task, user_id)
     return _record(session, task, user_id, AnnotationKind.DRAFT, draft)
@@ -96,7 +105,7 @@ def save_draft(session: Session, task_id: int, user_id: int, draft: Submission) 
 def submit(session: Session, task_id: int, user_id: int, submission: Submission) -> Receipt | Conflict:
     """A conflict is returned, not raised, because the refused work is committed as a draft."""
     task, round_ = leases.lock_task(session, task_id)
-    kind = _BY_KIND[task.project.kind]
+    kind = _kind(task)
     kind.read_answer(task, submission)
     earlier = _latest(
         [each for each in _history(session, task_id) if each.user_id == user_id], AnnotationKind.SUBMISSION
@@ -114,7 +123,7 @@ def submit(session: Session, task_id: int, user_id: int, submission: Submission)
 
     _record(session, task, user_id, AnnotationKind.SUBMISSION, submission)
     if task.is_double:
-        ledger.pay(session, task, round_, user_id, Work.DOUBLE, len(submission.boxes or []))
+        ledger.pay(session, task, round_, user_id, Work.DOUBLE, len(submission.drawn))
     elif task.author_id is None:
         ledger.pay(session, task, round_, user_id, Work.LABEL, kind.store_answer(session, task, submission))
     else:
@@ -141,7 +150,7 @@ def review(session: Session, task_id: int, user_id: int, role: Role, sent: Revie
 
     _record(session, task, user_id, verdict, sent, sent.comment)
     if sent.verdict != Verdict.ACCEPT:
-        _BY_KIND[task.project.kind].withdraw_answer(session, task)
+        _kind(task).withdraw_answer(session, task)
     boxes = _unpaid_boxes(session, task, sent) if sent.verdict == Verdict.FIX else 0
     ledger.pay(session, task, round_, user_id, Work.REVIEW, boxes)
     leases.move(task, TaskStatus.REJECTED if sent.verdict == Verdict.REJECT else TaskStatus.SUBMITTED)
@@ -150,9 +159,32 @@ def review(session: Session, task_id: int, user_id: int, role: Role, sent: Revie
     return _conclude(session, task, round_)
 
 
+def relay(session: Session, task_id: int, sender_id: int, author_id: int, answer: Submission) -> Receipt | Conflict:
+    """An answer from another tool, which may send it many times. A changed one corrects the task."""
+    task, round_ = leases.lock_task(session, task_id)
+    earlier = _latest([each for each in _history(session, task_id) if each.user_id == author_id], *_ANSWERS)
+    if earlier and earlier.answer == answer.answer():
+        return _receipt(session, task, round_)
+    if task.status in _ANSWERED and task.author_id == author_id:
+        return _correct(session, task, round_, answer)
+    if task.holder_id == sender_id and task.status in leases.LABELLING:
+        task.lease_expires_at = None
+    return submit(session, task_id, author_id, answer)
+
+
+def _correct(session: Session, task: Task, round_: Round, answer: Submission) -> Receipt:
+    """Its author changes an answer. That is paid, as rework, only if it adds boxes."""
+    assert task.author_id is not None
+    _record(session, task, task.author_id, AnnotationKind.SUBMISSION, answer)
+    _kind(task).withdraw_answer(session, task)
+    if boxes := _unpaid_boxes(session, task, answer):
+        ledger.pay(session, task, round_, task.author_id, Work.REWORK, boxes)
+    return _conclude(session, task, round_)
+
+
 def _unpaid_boxes(session: Session, task: Task, answer: Answer) -> int:
     """Store a later answer. Redrawing the objects that the task was paid for earns nothing more."""
-    new: int = _BY_KIND[task.project.kind].store_answer(session, task, answer)
+    new: int = _kind(task).store_answer(session, task, answer)
     return max(new - ledger.for_task(session, task.id).boxes, 0)
 
 
@@ -171,7 +203,7 @@ def _measure_agreement(session: Session, task: Task) -> None:
     )
     second = _latest(_history(session, double.id), AnnotationKind.SUBMISSION)
     if second and first.status in _ANSWERED and double.agreement is None:
-        double.agreement = _BY_KIND[task.project.kind].agreement(session, first, Answer.model_validate(second.answer))
+        double.agreement = _kind(task).agreement(session, first, Answer.model_validate(second.answer))
 
 
 def _receipt(session: Session, task: Task, round_: Round) -> Receipt:

@@ -4,13 +4,18 @@ from collections.abc import Mapping, Sequence
 
 from nextlabel.db.tables import Project
 from nextlabel.errors import InvalidInput
+from nextlabel.formats.archives import safe_name
 from nextlabel.formats.names import Names
 from nextlabel.schemas.projects import ClassSpec, require_distinct
 
 
 def class_names(project: Project) -> Names:
     """Former names still match, so that a renaming refuses no work in progress."""
-    return Names("class", project.classes, former=project.former_classes)
+    return Names(
+        "class",
+        project.classes,
+        former={safe_name(name): index for index, name in enumerate(project.classes)} | project.former_classes,
+    )
 
 
 def class_indices(project: Project, labels: Sequence[str]) -> list[int]:

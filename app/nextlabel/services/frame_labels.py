@@ -1,6 +1,6 @@
-"""A drive's labels, to and from `labels.csv`."""
+"""A drive's labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from sqlalchemy import select, update
@@ -8,13 +8,12 @@ from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Item, Source
 from nextlabel.errors import InvalidInput
-from nextlabel.formats import labels_csv
+from nextlabel.formats.labels.matching import image_name
+from nextlabel.formats.labels.named import NamedClass
+from nextlabel.formats.predictions import Predictions
 from nextlabel.geometry.arrays import Ints
 from nextlabel.services.backend import backend_of
 from nextlabel.services.frames import drive_index
-
-FILENAME, COLUMNS = "labels.csv", labels_csv.COLUMNS
-read = labels_csv.read_labels
 
 
 def store(session: Session, source: Source, labels: Mapping[int, int]) -> int:
@@ -37,7 +36,17 @@ def class_indices(session: Session, source: Source) -> Ints:
     return np.array([-1 if index is None else index for index in session.scalars(query)], np.intp)
 
 
-def rows(session: Session, source: Source) -> Iterator[list[object]]:
-    query = select(Item.frame, Item.class_index).where(Item.source_id == source.id).order_by(Item.ordinal)
-    classes = source.project.classes
-    return ([source.name, frame, classes[index]] for frame, index in session.execute(query) if index is not None)
+def named_classes(session: Session, source: Source, outputs: Predictions | None) -> dict[int, NamedClass]:
+    """Its labels, or else the predictions, by ordinal."""
+    numbers, classes = drive_index(backend_of(session), source).numbers, source.project.classes
+    if outputs is None:
+        indices, scores = class_indices(session, source), [None] * len(numbers)
+    else:
+        indices = np.where(outputs.present, outputs["probabilities"].argmax(axis=1), -1)
+        scores = outputs["probabilities"].max(axis=1).astype(float).round(4).tolist()
+    return {
+        row: NamedClass(
+            classes[indices[row]], source.name, numbers[row], image_name(source.name, numbers[row]), scores[row]
+        )
+        for row in np.flatnonzero(indices >= 0).tolist()
+    }

@@ -12,9 +12,8 @@ from nextlabel.services.frames import present_frames
 
 def present_task(session: Session, task: Task, detail: TaskDetail) -> FrameTask:
     item, classes = task.item, task.project.classes
-    model = model_versions.current_model(session, task.project_id)
-    scored, predictions = model_versions.predictions(session, model, item.source_id)
-    rows = [predictions["probabilities"][item.ordinal]] if scored and not detail.draft else []
+    predictions = model_versions.predictions_for(session, item)
+    rows = [predictions["probabilities"][item.ordinal]] if predictions and not detail.draft else []
     return FrameTask(
         **dict(detail),
         frame=present_frames(session, [item])[0].model_copy(update={"label": None}),  # a second labeller works blind
@@ -23,7 +22,7 @@ def present_task(session: Session, task: Task, detail: TaskDetail) -> FrameTask:
 
 
 def read_answer(task: Task, answer: Answer) -> int:
-    if answer.label is None or answer.boxes is not None:
+    if answer.label is None or answer.boxes is not None or answer.rectangles is not None:
         raise InvalidInput(f'A frame is answered with "label": one of {", ".join(task.project.classes)}.')
     return class_indices(task.project, [answer.label])[0]
 

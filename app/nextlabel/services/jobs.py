@@ -21,9 +21,9 @@ from nextlabel.services.backend import backend_of, delete_after_commit, send_aft
 from nextlabel.services.projects import project_key
 from nextlabel.services.rows import get
 
-Output = Literal["items", "weights", "predictions", "onnx"]
+Output = Literal["items", "layouts", "weights", "predictions", "onnx"]
 UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING)
-QUEUE_OF = {JobKind.INGEST: CPU, JobKind.IMPORT: CPU, JobKind.DELIVER: CPU, JobKind.TRAIN: GPU, JobKind.SCORE: GPU}
+QUEUE_OF = {kind: GPU if kind in (JobKind.TRAIN, JobKind.SCORE) else CPU for kind in JobKind}
 _MAX_INTERRUPTIONS = 3
 
 
@@ -53,6 +53,14 @@ def enqueue(session: Session, project_id: int, kind: JobKind, **arguments: Any) 
     session.add(job)
     session.flush()
     _send(session, job)
+    return job
+
+
+def record_done(session: Session, project_id: int, kind: JobKind, **result: Any) -> Job:
+    """For work that turns out to have been done already."""
+    done = {"status": JobStatus.SUCCEEDED, "progress": 1.0, "finished_at": now(), "result": result}
+    session.add(job := Job(project_id=project_id, kind=kind, arguments={}, **done))
+    session.flush()
     return job
 
 
@@ -122,9 +130,10 @@ def discard_files(session: Session, attempt: Attempt) -> None:
         backend_of(session).storage.delete(key)
 
 
-def fail(session: Session, attempt: Attempt, error: str) -> None:
+def fail(session: Session, attempt: Attempt, error: str) -> Job | None:
     if job := _running(session, attempt):
         _abandon(session, job, JobStatus.FAILED, printable(error))
+    return job
 
 
 def put_back(session: Session, attempt: Attempt, stage: str, seconds: float) -> None:

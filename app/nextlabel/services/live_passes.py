@@ -24,7 +24,8 @@ _STREAMS_KEPT = 256
 
 def new_pass(strategy: str, request: StreamCreate) -> Pass:
     quota = Quota(request.size, request.fraction, request.expected_frames)
-    return open_pass(find_strategy(strategy), quota, Options(seed=request.seed, scenario=Scenario(request.scenario)))
+    options = Options(seed=request.seed, scenario=Scenario(request.scenario), may_stop_short=True)
+    return open_pass(find_strategy(strategy), quota, options)
 
 
 def pack(frame: Frames) -> bytes:

@@ -21,8 +21,15 @@ _MAX_POINTS = 5000
 
 
 def _uncertainty(predictions: Predictions) -> Floats:
-    entropies, shown = entropy_of(predictions["probabilities"]), predictions.shown()
-    return entropies if shown is None else np.asarray(shown.astype(bool) @ entropies)
+    """NaN where the model says nothing."""
+    if "probabilities" not in predictions.names():
+        return np.full(predictions.items, np.nan)
+    entropies, shown = entropy_of(predictions["probabilities"]), predictions.shown
+    return np.where(predictions.present, entropies if shown is None else shown.astype(bool) @ entropies, np.nan)
+
+
+def _rounded(value: float) -> float | None:
+    return None if math.isnan(value) else round(float(value), 4)
 
 
 def source_map(session: Session, source_id: int) -> ItemMap:
@@ -44,7 +51,7 @@ def source_map(session: Session, source_id: int) -> ItemMap:
                 x=item.time if item.x is None else item.x,
                 y=item.y,
                 state=fields["state"],
-                uncertainty=None if uncertainty is None else round(float(uncertainty[item.ordinal]), 4),
+                uncertainty=None if uncertainty is None else _rounded(uncertainty[item.ordinal]),
             )
             for item, fields in zip(items, common_fields(session, items), strict=True)
         ],
@@ -54,16 +61,17 @@ def source_map(session: Session, source_id: int) -> ItemMap:
 def embedding_map(session: Session, project_id: int) -> ItemMap:
     """A sample of the scored pool, on the first two principal components of its embeddings."""
     scored, predictions = model_versions.predictions(session, model_versions.current_model(session, project_id))
-    if not scored:
+    if "embeddings" not in predictions.names():
         return ItemMap(total=0, points=[])
     pool = PoolRows(session, project_id, scored)
     labelled, taken = pool.covered(Task.status == TaskStatus.SUBMITTED), pool.covered(Task.holds_item.is_(True))
-    rows = np.sort(np.random.default_rng(0).choice(len(taken), min(len(taken), _MAX_POINTS), replace=False))
+    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(predictions.present))[:_MAX_POINTS])
     centred = predictions["embeddings"][rows].astype(float)
     centred -= centred.mean(axis=0)
+    centred = np.pad(centred, ((0, 0), (0, 1)))  # an embedding may have a single number
     places = (centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]).round(4).tolist()
     states = np.select([labelled[rows], taken[rows]], [ItemState.LABELLED, ItemState.IN_ROUND], ItemState.UNLABELLED)
-    columns = (pool.item_ids(rows), places, states.tolist(), _uncertainty(predictions)[rows].round(4).tolist())
+    columns = (pool.item_ids(rows), places, states.tolist(), map(_rounded, _uncertainty(predictions)[rows]))
     return ItemMap(
         total=len(taken),
         points=[

@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import delete, exists, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Job, ModelVersion, Project, ScoredSource, Source, Stream
+from nextlabel.db.tables import Item, ModelVersion, Project, ScoredSource, Source, Stream
 from nextlabel.errors import Conflict
 from nextlabel.formats.bundle import Bundle
 from nextlabel.formats.predictions import Predictions
@@ -24,8 +24,12 @@ from nextlabel.services.rows import get
 _cached_bundle = lru_cache(maxsize=256)(Bundle)  # what is under a key never changes
 
 
-def retrain(session: Session, project_id: int, round_id: int | None = None) -> Job:
-    return jobs.enqueue(session, project_id, JobKind.TRAIN, round_id=round_id)
+def retrain(session: Session, project_id: int, round_id: int | None = None) -> int | None:
+    """The training job's id. A team with its own model is told instead."""
+    if get(session, Project, project_id).external:
+        jobs.announce(session, project_id, Event.RETRAIN_DUE, round_id=round_id)
+        return None
+    return jobs.enqueue(session, project_id, JobKind.TRAIN, round_id=round_id).id
 
 
 def current_model(session: Session, project_id: int) -> ModelVersion | None:
@@ -33,8 +37,22 @@ def current_model(session: Session, project_id: int) -> ModelVersion | None:
     return session.scalar(query.order_by(ModelVersion.version.desc()).limit(1))
 
 
+def require_our_model(project: Project) -> None:
+    if project.external:
+        raise Conflict(f"Project {project.id} is external: its team trains the model, and uploads the outputs.")
+
+
+def weights_key(session: Session, project: Project) -> str:
+    require_our_model(project)
+    model = current_model(session, project.id)
+    if model is None or model.weights_key is None:
+        raise Conflict(f"Project {project.id} has no model yet. Close a round or import labels to train one.")
+    return model.weights_key
+
+
 def onnx_key(session: Session, project: Project, version: int | None) -> str:
     require_kind(project, Kind.IMAGE, "a model for devices")
+    require_our_model(project)
     key = session.scalar(select(ModelVersion.onnx_key).filter_by(project_id=project.id, version=version))
     if key is None:
         raise Conflict(f"Project {project.id} has no model yet. Close a round or import labels to train one.")
@@ -52,7 +70,6 @@ def publish_model(session: Session, project_id: int, job_id: int, **fields: Any)
     session.add(model)
     session.flush()
     _prune(session, project_id, model.version - backend_of(session).settings.models_kept)
-    jobs.announce(session, project_id, Event.MODEL_READY, model_version=model.version, validation=model.validation)
     return model
 
 
@@ -64,7 +81,9 @@ def _prune(session: Session, project_id: int, up_to: int) -> None:
         Stream.status == StreamStatus.OPEN,
     )
     old = select(ModelVersion).filter_by(project_id=project_id).where(ModelVersion.version <= up_to, ~in_use)
-    for model in session.scalars(old.where(ModelVersion.weights_key.is_not(None))).all():
+    for model in session.scalars(
+        old.where(ModelVersion.weights_key.is_not(None) | exists().where(ScoredSource.model_id == ModelVersion.id))
+    ).all():
         bundles = session.scalars(delete(ScoredSource).filter_by(model_id=model.id).returning(ScoredSource.bundle_key))
         delete_after_commit(session, model.weights_key, model.onnx_key, *set(bundles))
         model.weights_key = model.onnx_key = None
@@ -96,14 +115,20 @@ def unscored_sources(session: Session, project_id: int, model: ModelVersion | No
 
 def score_new_sources(session: Session, project_id: int) -> None:
     """One waiting job is enough, as it scores all that is unscored when it starts."""
-    get(session, Project, project_id, lock=True)
-    model = current_model(session, project_id)
+    project, model = get(session, Project, project_id, lock=True), current_model(session, project_id)
     if (
         model
+        and not project.external
         and not jobs.has_job(session, project_id, JobKind.SCORE, (JobStatus.QUEUED,))
         and unscored_sources(session, project_id, model)
     ):
         jobs.enqueue(session, project_id, JobKind.SCORE)
+
+
+def predictions_for(session: Session, item: Item) -> Predictions | None:
+    """The current model's for the item's source, if it predicts anything of the item."""
+    _, outputs = predictions(session, current_model(session, item.project_id), item.source_id)
+    return outputs if "probabilities" in outputs.names() and outputs.present[item.ordinal] else None
 
 
 def predictions(

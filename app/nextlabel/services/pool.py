@@ -4,12 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, Select, select
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Item, Source, Task
 from nextlabel.geometry.arrays import Ints, Mask
 from nextlabel.services.rows import batches
+
+_PLACES = select(Item.source_id, Item.ordinal)
 
 
 class PoolRows:
@@ -21,14 +23,16 @@ class PoolRows:
     def covered(self, tasks: ColumnElement[bool]) -> Mask:
         """Rows that have a label, a fully labelled source, or a task that meets the condition."""
         mask = np.array([source.fully_labelled for source in self.sources], bool).repeat(np.diff(self.bounds))
+        classified = _PLACES.where(Item.project_id == self._project_id, Item.class_index >= 0)
+        return np.asarray(mask | self.with_task(tasks) | self._marked(classified))
+
+    def with_task(self, tasks: ColumnElement[bool]) -> Mask:
+        return self._marked(_PLACES.join(Task).where(Task.project_id == self._project_id, tasks))
+
+    def _marked(self, places: Select[int, int]) -> Mask:
+        mask = np.zeros(self.bounds[-1], bool)
         starts = dict(zip([source.id for source in self.sources], self.bounds.tolist(), strict=False))
-        places = select(Item.source_id, Item.ordinal)
-        for query in (
-            places.join(Task).where(Task.project_id == self._project_id, tasks),
-            places.where(Item.project_id == self._project_id, Item.class_index >= 0),
-        ):
-            rows = [starts[source] + ordinal for source, ordinal in self._session.execute(query) if source in starts]
-            mask[rows] = True
+        mask[[starts[source] + ordinal for source, ordinal in self._session.execute(places) if source in starts]] = True
         return mask
 
     def source_ids(self) -> Ints:

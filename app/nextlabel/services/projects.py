@@ -20,6 +20,8 @@ def create_project(session: Session, request: ProjectCreate) -> Project:
     of_images = request.kind == Kind.IMAGE
     if request.tiling if of_images else request.backbone:
         raise InvalidInput(f"{'tiling' if of_images else 'backbone'} does not apply to {request.kind} projects.")
+    if request.rectangles and not (of_images and request.external):
+        raise InvalidInput("rectangles are for external image projects, as our own model does not find them.")
     asked = request.tiling or TilingSpec()
     project = Project(
         **request.model_dump(exclude={"classes", "tiling", "backbone"}),

@@ -60,7 +60,12 @@ def _tasks(project: Project, selection: Selection) -> Iterator[dict[str, Any]]:
         for share in ("review_share", "double_share")
     )
     for position, item in enumerate(selection.items):
-        task = {"item_id": item["id"], "evidence": item["evidence"], "has_twin": position in doubled}
+        task = {
+            "item_id": item["id"],
+            "evidence": item["evidence"],
+            "has_twin": position in doubled,
+            "held_out": item["held_out"],
+        }
         yield task | {"holds_item": True, "is_double": False, "needs_review": position in reviewed}
         if position in doubled:
             yield task | {"holds_item": False, "is_double": True, "needs_review": False}
@@ -97,7 +102,7 @@ def end_round(session: Session, round_id: int, status: RoundStatus) -> Round:
     session.execute(tasks.where(Task.status == TaskStatus.SKIPPED).values(holds_item=False))
     session.execute(tasks.where(Task.status.in_(OPEN_TASKS)).values(status=TaskStatus.CANCELLED, holds_item=False))
     if status == RoundStatus.CLOSED and _has_task(session, round_id, [TaskStatus.SUBMITTED]):
-        round_.job_id = retrain(session, round_.project_id, round_id).id
+        round_.job_id = retrain(session, round_.project_id, round_id)
     announce(
         session,
         round_.project_id,

@@ -9,87 +9,135 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Project, Round, Selection, Task
-from nextlabel.errors import Conflict, NotFound, TooLarge
-from nextlabel.evaluation.cost import BoxForecast, Evidence
-from nextlabel.geometry.arrays import Floats
+from nextlabel.errors import Conflict, InvalidInput, NotFound, TooLarge
+from nextlabel.evaluation.cost import BoxForecast
+from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.schemas.jobs import JobKind
 from nextlabel.schemas.projects import Kind
-from nextlabel.schemas.selections import SelectionCreate
-from nextlabel.selection.batch import pick_count, pick_within_budget
+from nextlabel.schemas.selections import BatchSpec
 from nextlabel.selection.one_pass import Quota
-from nextlabel.selection.pool import Options, Pool, Scenario
-from nextlabel.selection.registry import default_strategy, runnable_strategy
-from nextlabel.services import jobs, model_versions
-from nextlabel.services.forecast import box_forecast
-from nextlabel.services.pool import PoolRows
+from nextlabel.selection.pool import MODEL_FREE, PER_DETECTION, Options, Picks, Pool, Scenario, Strategy
+from nextlabel.selection.registry import DEFAULT, runnable_strategy
+from nextlabel.services import holdout, jobs, model_versions
+from nextlabel.services.outlook import outlook_of
 from nextlabel.services.projects import rates_of, require_kind
 from nextlabel.services.rows import get
 from nextlabel.services.stopping import stop_reason
 
 MAX_BATCH = 100_000
+_HELD_OUT_SHARE, _MIN_HELD_OUT, _MIN_POOL_TO_HOLD_OUT = 0.25, 20, 1000
 
 
-def propose(session: Session, project_id: int, request: SelectionCreate) -> Selection:
-    """An unsaved selection. This only reads, so a slow strategy holds no lock."""
-    project = get(session, Project, project_id)
-    if request.scenario != Scenario.POOL or request.source_id is not None:
-        require_kind(project, Kind.IMAGE, "drives and scenarios")
-    model = model_versions.current_model(session, project_id)
-    scored, predictions = model_versions.predictions(session, model)
-    unscored = model_versions.unscored_sources(session, project_id, model)
-    name = request.strategy or default_strategy(predictions.names(), request.scenario)
-    hint = f", which {project.kind} projects do not have" if scored else ", and no model has scored the pool yet"
-    strategy = runnable_strategy(
-        name, predictions.names(), request.scenario, tiles=project.kind != Kind.IMAGE, hint=hint
-    )
+class Proposer:
+    """Makes unsaved selections. It only reads, so a slow strategy holds no lock."""
 
-    rows = PoolRows(session, project_id, scored if strategy.needs else [*scored, *unscored])
-    labelled, shown = rows.covered(Task.holds_item.is_(True)), predictions.shown()
-    inputs = {each: predictions[each] for each in strategy.needs}
-    pool = Pool(labelled, inputs, shown, rows.source_ids(), len(project.classes))
-    whole = len(labelled)
-    if request.scenario != Scenario.POOL or request.source_id is not None:
-        drive = _current_drive(rows, pool, request.source_id, [source.id for source in unscored])
-        pool, whole = pool.seen_in(request.scenario, drive), int(np.count_nonzero(pool.drives == drive))
+    def __init__(self, session: Session, project_id: int, request: BatchSpec) -> None:
+        self._session, self._request, self._project = session, request, get(session, Project, project_id)
+        self._by_drive = request.scenario != Scenario.POOL or request.source_id is not None
+        if self._by_drive:
+            require_kind(self._project, Kind.IMAGE, "drives and scenarios")
+        if request.holdout and (self._by_drive or self._project.rectangles):
+            raise InvalidInput("holdout is drawn from the whole pool, in projects that label tiles or classify frames.")
+        self._model = model_versions.current_model(session, project_id)
+        self._rows, self._outlook = outlook_of(session, self._project, self._model, Task.holds_item.is_(True))
+        self._holdout = holdout.Holdout(session, self._project, self._rows)
 
-    evidence = Evidence(labelled, shown, predictions["probabilities"] if scored else None)
-    forecast, rates = box_forecast(session, project, evidence), rates_of(project)
-    options = Options(request.metric, request.seed, request.scenario, absolute_change=request.absolute_change)
-    size = Quota(fraction=request.fraction).after(whole) if request.fraction else request.size
-    if size is None:
-        picks = pick_within_budget(
-            strategy,
-            pool,
-            request.budget or 0,
-            lambda picked: rates.per_item + rates.per_box * forecast.expected_boxes(evidence.of(picked)),
-            options,
-            MAX_BATCH,
+    def propose(self, name: str | None) -> Selection:
+        name, request, outlook = name or DEFAULT, self._request, self._outlook
+        strategy = self._strategy(name)
+        pool, whole = self._pool(strategy)
+        size = Quota(fraction=request.fraction).after(whole) if request.fraction else request.size
+        if size is not None and min(size, len(pool.candidates)) > MAX_BATCH:
+            raise TooLarge(f"A selection holds at most {MAX_BATCH:,} items.")
+        held = self._held_out(name, size)
+        free = len(pool.candidates)
+        if len(held) or self._holdout.held.any():
+            pool = pool.narrowed(pool.candidates[~self._holdout.guarded(held)[pool.candidates]])
+        picks = self._pick(strategy, pool, size, held)
+
+        rows, notes = np.append(held, picks.rows), _state_notes(self._session, self._project)
+        if picks.note:
+            notes.append(picks.note)
+        elif len(picks.rows) == len(pool.candidates) and len(rows) != size:
+            guarded = " The rest lie beside held-out items." if len(rows) < free else ""
+            notes.append(f"Only {len(rows):,} items are left to pick.{guarded}")
+        elif size is None and not len(rows):
+            notes.append("The budget does not cover one item.")
+        if len(held) or request.holdout:
+            notes.append(f"{len(held):,} items are drawn at random and held out of training, to score the model on.")
+        if unscored := (len(outlook.labelled) - outlook.predictions.present.sum()) * bool(strategy.needs - MODEL_FREE):
+            notes.append(f"{unscored:,} items are left out until model {self._project.model_version} has scored them.")
+        return priced_selection(
+            self._project,
+            self._rows.item_ids(rows),
+            [0.0] * len(held) + picks.scores.tolist(),
+            outlook.evidence.of(rows),
+            outlook.forecast,
+            held_out=len(held),
+            strategy=name,
+            scenario=request.scenario,
+            metric=request.metric,
+            seed=request.seed,
+            model_version=self._model.version if self._model else None,
+            notes=notes,
         )
-    elif min(size, len(pool.candidates)) > MAX_BATCH:
-        raise TooLarge(f"A selection holds at most {MAX_BATCH:,} items.")
-    else:
-        picks = pick_count(strategy, pool, size, options)
 
-    notes = _state_notes(session, project)
-    if len(picks.rows) == len(pool.candidates) and len(picks.rows) != size:
-        notes.append(f"Only {len(picks.rows):,} items are left to pick.")
-    elif size is None and not len(picks.rows):
-        notes.append("The budget does not cover one item.")
-    if strategy.needs and unscored:
-        notes.append(f"{len(unscored):,} sources are left out until model {project.model_version} has scored them.")
-    return priced_selection(
-        project,
-        rows.item_ids(picks.rows),
-        picks.scores.tolist(),
-        evidence.of(picks.rows),
-        forecast,
-        strategy=name,
-        scenario=request.scenario,
-        metric=request.metric,
-        seed=request.seed,
-        model_version=model.version if model else None,
-        notes=notes,
-    )
+    def _strategy(self, name: str) -> Strategy:
+        project, scenario, available = self._project, self._request.scenario, self._outlook.available
+        hint = f", which {'the uploaded outputs' if project.external else f'{project.kind} projects'} do not have"
+        if project.rectangles and scenario.is_one_pass:
+            available, hint = available - set(PER_DETECTION), ", and one pass needs one prediction a frame"
+        if not self._outlook.predictions.items:
+            hint = ", and no model has scored the pool yet"
+        return runnable_strategy(name, available, scenario, tiles=project.draws_boxes, hint=hint)
+
+    def _pool(self, strategy: Strategy) -> tuple[Pool, int]:
+        """What the strategy may see, and the number of items that a `fraction` is of."""
+        pool = self._outlook.pool_for(strategy)
+        if not self._by_drive:
+            return pool, len(pool.labelled)
+        drive, drives = self._request.source_id, self._rows.source_ids()
+        known = {source.id for source in self._rows.sources}
+        if drive is None:  # the first that no one has begun or, failing that, the latest
+            drive = min(known - set(np.unique(drives[self._outlook.labelled]).tolist()), default=max(known, default=0))
+        if drive not in known:
+            raise NotFound(f"The pool has no ingested source {drive}." if drive else "The pool has no drive yet.")
+        if drive not in drives[: len(pool.labelled)]:
+            raise Conflict(f"Source {drive} has not been scored yet. Wait for the project's score job.")
+        return pool.seen_in(self._request.scenario, drive), int(np.count_nonzero(drives == drive))
+
+    def _held_out(self, name: str, size: int | None) -> Ints:
+        """By default only once, and before any strategy has thinned the pool of what it finds telling."""
+        request, taken, project = self._request, self._outlook.labelled, self._project
+        prices = self._outlook.rates.cost(1, self._outlook.forecast.rates[0])
+        batch = int((request.budget or 0) / (prices or 1)) if size is None else size
+        count = round(_HELD_OUT_SHARE * batch) if request.holdout is None else min(request.holdout, batch)
+        if request.holdout is None and (
+            name != DEFAULT
+            or self._by_drive
+            or project.rectangles
+            or count < _MIN_HELD_OUT
+            or len(taken) < max(_MIN_POOL_TO_HOLD_OUT, 2 * batch)
+            or self._rows.with_task(Task.holds_item.is_(True)).any()
+            or holdout.has_validation(self._session, project.id)
+        ):
+            count = 0
+        held = self._holdout.draw(taken, min(count, MAX_BATCH), np.random.default_rng([request.seed, 1]))
+        return held if size is not None else held[np.cumsum(self._outlook.prices_of(held)) <= (request.budget or 0)]
+
+    def _pick(self, strategy: Strategy, pool: Pool, size: int | None, held: Ints) -> Picks:
+        request, outlook = self._request, self._outlook
+        options = Options(
+            request.metric,
+            request.seed,
+            request.scenario,
+            absolute_change=request.absolute_change,
+            may_stop_short=not request.fill,
+        )
+        if size is not None:
+            return outlook.pick(strategy, pool, size - len(held), options)
+        budget = (request.budget or 0) - float(outlook.prices_of(held).sum())
+        return outlook.pick_for(strategy, pool, budget, options, MAX_BATCH - len(held))
 
 
 def priced_selection(
@@ -98,31 +146,26 @@ def priced_selection(
     scores: Sequence[float],
     evidence: Floats,
     forecast: BoxForecast,
+    held_out: int = 0,
     **fields: Any,
 ) -> Selection:
+    """The first `held_out` items are for scoring."""
     columns = (item_ids, scores, forecast.expected_boxes(evidence).tolist(), evidence.tolist())
     return Selection(
         project_id=project.id,
         items=[
-            {"id": item_id, "score": score, "expected_boxes": round(boxes, 4), "evidence": seen}
-            for item_id, score, boxes, seen in zip(*columns, strict=True)
+            {
+                "id": item_id,
+                "score": score,
+                "expected_boxes": round(boxes, 4),
+                "evidence": seen,
+                "held_out": index < held_out,
+            }
+            for index, (item_id, score, boxes, seen) in enumerate(zip(*columns, strict=True))
         ],
         cost_estimate=asdict(forecast.estimate(evidence, rates_of(project))) | {"currency": project.cost["currency"]},
         **fields,
     )
-
-
-def _current_drive(rows: PoolRows, pool: Pool, asked: int | None, unscored: Sequence[int]) -> int:
-    """Unless one is asked for: the first that no one has begun or, failing that, the latest."""
-    known = sorted(source.id for source in rows.sources)
-    if asked is None:
-        begun = set(rows.source_ids()[pool.labelled].tolist())
-        asked = min({*known, *unscored} - begun, default=max(known, default=0))
-    if asked not in known and asked in unscored:
-        raise Conflict(f"Source {asked} has not been scored yet. Wait for the project's score job.")
-    if asked not in known:
-        raise NotFound(f"The pool has no ingested source {asked}." if asked else "The pool has no drive yet.")
-    return asked
 
 
 def _state_notes(session: Session, project: Project) -> list[str]:
@@ -130,7 +173,7 @@ def _state_notes(session: Session, project: Project) -> list[str]:
     if jobs.has_job(session, project.id, JobKind.TRAIN):
         using = f"the previous version, {project.model_version}" if project.model_version else "no model"
         notes.append(f"A new model is still training. This selection uses {using}.")
-    if jobs.has_job(session, project.id, JobKind.INGEST):
+    if any(jobs.has_job(session, project.id, kind) for kind in (JobKind.INGEST, JobKind.BATCH)):
         notes.append("Sources that are still being ingested are left out.")
     if reason := stop_reason(session, project):
         notes.append(f"{reason} No round can open until that rule is changed.")

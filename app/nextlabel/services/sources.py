@@ -1,52 +1,75 @@
 """Uploaded clouds and drives."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import PurePath
 from typing import Any
 
 from sqlalchemy import ColumnElement, insert, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
-from nextlabel.db.tables import Item, Project, Source, Stream, Task
+from nextlabel.db.tables import Item, Job, Project, Source, Task
 from nextlabel.errors import Conflict, InvalidInput
-from nextlabel.formats import drive, las
+from nextlabel.formats import archives, video
 from nextlabel.schemas.jobs import JobKind
 from nextlabel.schemas.projects import Kind
-from nextlabel.schemas.sources import SourceUpdate, Split
-from nextlabel.schemas.streams import StreamStatus
-from nextlabel.services import jobs, model_versions
-from nextlabel.services.backend import delete_after_commit
+from nextlabel.schemas.sources import Intake, SourceUpdate, Split
+from nextlabel.schemas.uploads import BatchCreate
+from nextlabel.services import intake, jobs, model_versions, resumable
+from nextlabel.services.backend import backend_of, delete_after_commit
+from nextlabel.services.intake import require_free_name
 from nextlabel.services.projects import require_kind
 from nextlabel.services.rows import batches, get
-from nextlabel.services.uploads import Upload
+from nextlabel.services.uploads import StoredFile
+from nextlabel.storage.buckets import allowing
 
-SUFFIXES = {Kind.POINT_CLOUD: las.SUFFIXES, Kind.IMAGE: drive.SUFFIXES}
 
-
-def add_source(session: Session, project_id: int, upload: Upload, split: Split, sample_rate: float | None) -> Source:
-    project = get(session, Project, project_id, lock=True)
-    file, suffixes = PurePath(upload.filename), SUFFIXES[project.kind]
-    if file.suffix.lower() not in suffixes:
-        raise InvalidInput(
-            f"{file.name} is not a kind of file that {project.kind} projects take: use {', '.join(suffixes)}."
-        )
-    if sample_rate is not None:
-        require_kind(project, Kind.IMAGE, "a sample rate")
-    elif project.kind == Kind.IMAGE:
-        sample_rate = drive.DEFAULT_VIDEO_RATE if drive.is_video(file.name) else 0
-    require_free_name(session, project_id, file.stem)
-    source = Source(
-        project_id=project_id,
-        name=file.stem,
-        filename=file.name,
-        split=split,
-        sample_rate=sample_rate,
-        file_key=upload.key,
-        job_id=jobs.enqueue(session, project_id, JobKind.INGEST, file_key=upload.key).id,
-    )
+def add_source(session: Session, project_id: int, file: StoredFile, asked: Intake) -> Source | Job:
+    """A zip of clouds or videos, or a survey's sheet, gives only a job, which makes the sources."""
+    project, name = get(session, Project, project_id, lock=True), PurePath(file.filename).stem
+    intake.check_suffix(project, file.filename)
+    many = bool(asked.survey) or (file.filename.lower().endswith(".zip") and _holds_sources(session, project, file))
+    intake.check_intake(project, asked, many=many)
+    arguments = {"file_key": file.key, "filename": file.filename, "intake": asked.model_dump()}
+    if many:
+        return jobs.enqueue(session, project_id, JobKind.BATCH, **arguments)
+    if known := intake.recognise(session, project_id, file.digest, name, asked):
+        delete_after_commit(session, file.key)
+        if known.job_id is None:  # it came in a batch, and the caller still needs a job to wait for
+            known.job_id = jobs.record_done(
+                session, project_id, JobKind.INGEST, source_id=known.id, items=known.item_count
+            ).id
+        return known
+    require_free_name(session, project_id, name)
+    source = intake.new_source(project, name, file, asked)
+    source.job_id = jobs.enqueue(session, project_id, JobKind.INGEST, **arguments).id
     session.add(source)
     session.flush()
     return source
+
+
+def _holds_sources(session: Session, project: Project, file: StoredFile) -> bool:
+    """A zip of images is one drive, and so is a broken zip, whose job then says what is wrong."""
+    if project.kind == Kind.POINT_CLOUD:
+        return True
+    with (
+        suppress(InvalidInput),
+        archives.open_zip(backend_of(session).storage.path(file.key), file.filename) as archive,
+    ):
+        return bool(archives.members_of(archive, video.SUFFIXES, file.filename))
+    return False
+
+
+def add_batch(session: Session, project_id: int, request: BatchCreate) -> Job:
+    asked = Intake(**request.model_dump(exclude={"upload_ids", "url"}))
+    intake.check_intake(get(session, Project, project_id), asked, many=len(request.upload_ids or []) != 1)
+    if request.url:
+        allowing(request.url, backend_of(session).settings.import_prefixes)
+    upload_ids = list(dict.fromkeys(request.upload_ids or []))
+    resumable.require_whole(session, project_id, upload_ids)
+    return jobs.enqueue(
+        session, project_id, JobKind.BATCH, upload_ids=upload_ids, url=request.url, intake=asked.model_dump()
+    )
 
 
 def publish_items(session: Session, source: Source, items_key: str, items: Iterable[dict[str, Any]]) -> None:
@@ -59,15 +82,6 @@ def publish_items(session: Session, source: Source, items_key: str, items: Itera
     model_versions.score_new_sources(session, source.project_id)
 
 
-def require_free_name(session: Session, project_id: int, name: str) -> None:
-    """A stream that has yet to close has a claim on its name."""
-    sources = select(Source.id).filter_by(project_id=project_id, name=name)
-    streams = select(Stream.id).filter_by(project_id=project_id, name=name).where(Stream.status != StreamStatus.CLOSED)
-    for kind, query in (("source", sources), ("stream", streams)):
-        if taken_by := session.scalar(query):
-            raise Conflict(f"The project already has a {kind} called '{name}' ({kind} {taken_by}).")
-
-
 def update_source(session: Session, source_id: int, request: SourceUpdate) -> Source:
     source = get(session, Source, source_id, lock=True)
     if request.name not in (None, source.name):
@@ -75,7 +89,7 @@ def update_source(session: Session, source_id: int, request: SourceUpdate) -> So
     if request.fully_labelled:
         require_kind(source.project, Kind.POINT_CLOUD, "fully labelled sources")
     if request.split not in (None, source.split):
-        _require_no_tasks(session, source, "moved to another split")
+        require_no_tasks(session, source, "moved to another split")
     for name, value in request.model_dump(exclude_none=True).items():
         setattr(source, name, value)
     model_versions.score_new_sources(session, source.project_id)
@@ -84,15 +98,22 @@ def update_source(session: Session, source_id: int, request: SourceUpdate) -> So
 
 def delete_source(session: Session, source_id: int) -> None:
     source = get(session, Source, source_id, lock=True)
-    _require_no_tasks(session, source, "deleted")
+    require_no_tasks(session, source, "deleted")
     if source.job_id and not source.ready:
         jobs.cancel(session, source.job_id)
     else:
         session.delete(source)
-        delete_after_commit(session, source.file_key, source.items_key, source.features_key)
+        delete_after_commit(
+            session,
+            source.file_key,
+            source.items_key,
+            source.layout_key,
+            source.features_key,
+            *(sheet.file_key for sheet in source.sheets),
+        )
 
 
-def _require_no_tasks(session: Session, source: Source, change: str) -> None:
+def require_no_tasks(session: Session, source: Source, change: str) -> None:
     if session.scalar(
         select(Task.id)
         .join(Item)
@@ -103,7 +124,8 @@ def _require_no_tasks(session: Session, source: Source, change: str) -> None:
 
 
 def all_sources(session: Session, project_id: int, *conditions: ColumnElement[bool]) -> Sequence[Source]:
-    return session.scalars(select(Source).where(Source.project_id == project_id, *conditions).order_by(Source.id)).all()
+    query = select(Source).where(Source.project_id == project_id, *conditions).options(selectinload(Source.sheets))
+    return session.scalars(query.order_by(Source.id)).all()
 
 
 def ready_sources(session: Session, project_id: int, split: Split) -> Sequence[Source]:

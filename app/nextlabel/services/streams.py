@@ -1,7 +1,7 @@
 """Live streams: frames are pushed one at a time, and only those that may be picked are stored."""
 
 import hashlib
-import uuid
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from zipfile import ZipFile
@@ -13,21 +13,25 @@ from sqlalchemy.orm import Session
 from nextlabel.db.tables import Item, Project, Source, Stream, StreamFrame
 from nextlabel.errors import Conflict, TooLarge
 from nextlabel.evaluation.cost import EVIDENCE_COLUMNS, BoxForecast
-from nextlabel.formats.drive import DriveIndex
+from nextlabel.formats.drive import DriveIndex, note_size
+from nextlabel.formats.images import read_image
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Split
 from nextlabel.schemas.streams import Decision, StreamCreate, StreamStatus
 from nextlabel.selection.frames import Frames
 from nextlabel.selection.one_pass import Pass, Pick
-from nextlabel.selection.pool import INPUTS, Metric, Scenario
-from nextlabel.selection.registry import default_strategy, runnable_strategy
+from nextlabel.selection.pool import Metric, Scenario
+from nextlabel.selection.registry import DEFAULT, FRAME_INPUTS, runnable_strategy
 from nextlabel.services.backend import Backend, backend_of, delete_after_commit
 from nextlabel.services.frames import frame_rows
+from nextlabel.services.intake import require_free_name
 from nextlabel.services.live_passes import LivePass, catch_up, new_pass, pack
+from nextlabel.services.outlook import history_of
 from nextlabel.services.projects import project_key, require_kind
 from nextlabel.services.rows import get
 from nextlabel.services.selections import MAX_BATCH, priced_selection
-from nextlabel.services.sources import publish_items, require_free_name
+from nextlabel.services.sources import publish_items
+from nextlabel.services.uploads import fresh_key
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,10 @@ def open_stream(session: Session, project_id: int, request: StreamCreate) -> Str
     require_free_name(session, project_id, request.name)
     scenario, available = (
         Scenario(request.scenario),
-        INPUTS if project.model_version or request.picked_on_device else (),
+        FRAME_INPUTS if (project.model_version and not project.external) or request.picked_on_device else (),
     )
-    strategy = request.strategy or default_strategy(available, scenario)
-    runnable_strategy(strategy, available, scenario, hint=", and the project has no model yet")
+    strategy = request.strategy or DEFAULT
+    runnable_strategy(strategy, available, scenario, hint=", and the project has no model of ours to run")
     if not request.picked_on_device:
         new_pass(strategy, request)  # refuses a quota that cannot work
     stream = Stream(
@@ -60,7 +64,7 @@ def open_stream(session: Session, project_id: int, request: StreamCreate) -> Str
         name=request.name,
         request=request.model_dump(),
         strategy=strategy,
-        model_version=None if request.picked_on_device else project.model_version,
+        model_version=None if request.picked_on_device or project.external else project.model_version,
     )
     session.add(stream)
     session.flush()
@@ -135,16 +139,15 @@ def close_stream(backend: Backend, stream_id: int) -> None:
         stream, kept = get(session, Stream, stream_id), kept_frames(session, stream_id)
     if stream.status == StreamStatus.CLOSED:
         return
-    file_key, items_key = (
-        f"{project_key(stream.project_id)}/{kind}/{uuid.uuid4().hex}" for kind in ("uploads", "items")
-    )
+    file_key, items_key = (fresh_key(stream.project_id, kind) for kind in ("uploads", "items"))
     numbers = [frame.frame for frame in kept]
     members = [f"{number}.jpg" for number in numbers]  # readers go by content, whatever the ending
-    index = DriveIndex(numbers, [frame.time for frame in kept], members, max(numbers, default=0) + 1)
+    index = DriveIndex(numbers, [frame.time for frame in kept], members, max(numbers, default=0) + 1, [])
     if kept:
         with backend.storage.writing(file_key) as path, ZipFile(path, "w") as archive:
-            for frame, member in zip(kept, members, strict=True):
-                archive.writestr(member, backend.storage.path(frame.file_key or "").read_bytes())
+            for ordinal, (frame, member) in enumerate(zip(kept, members, strict=True)):
+                archive.writestr(member, content := backend.storage.path(frame.file_key or "").read_bytes())
+                note_size(index.sizes, ordinal, read_image(io.BytesIO(content), member).size)
         with backend.storage.writing(items_key) as path:
             index.save(path)
     with backend.write() as session:
@@ -172,12 +175,15 @@ def _publish(
     session.add(source)
     session.flush()
     publish_items(session, source, items_key, frame_rows(index))
+    project = source.project
+    # No model has scored these frames, so their boxes are priced at the project's own average.
+    forecast = BoxForecast.fit(history_of(session, project)) if project.rectangles else BoxForecast.without_boxes()
     selection = priced_selection(
-        source.project,
+        project,
         session.scalars(select(Item.id).filter_by(source_id=source.id).order_by(Item.ordinal)).all(),
         scores,
-        np.zeros((len(scores), EVIDENCE_COLUMNS)),
-        BoxForecast.without_boxes(),
+        np.eye(1, EVIDENCE_COLUMNS).repeat(len(scores), axis=0),
+        forecast,
         strategy=stream.strategy,
         scenario=stream.request["scenario"],
         metric=Metric.CORRELATION,

@@ -1,28 +1,37 @@
-"""A cloud's labels, to and from `boxes.csv`."""
+"""A cloud's objects, to and from its own units."""
 
-from collections.abc import Iterator
-
+import numpy as np
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Source
-from nextlabel.formats import boxes_csv
+from nextlabel.formats.labels.named import NamedBox, to_named
+from nextlabel.formats.predictions import Predictions
 from nextlabel.geometry.boxes import Objects
 from nextlabel.geometry.units import Units
 from nextlabel.services.objects import load_objects, merge_objects
 
-FILENAME, COLUMNS = "boxes.csv", boxes_csv.COLUMNS
-read = boxes_csv.read_boxes
+
+def units_of(source: Source) -> Units:
+    return Units(**source.units or {})
 
 
 def store(session: Session, source: Source, objects: Objects) -> int:
     """Returns how many were new."""
-    return merge_objects(session, source.id, objects.with_boxes(objects.boxes * _units(source).box_scale))[1]
+    return merge_objects(session, source.id, objects.with_boxes(objects.boxes * units_of(source).box_scale))[1]
 
 
-def rows(session: Session, source: Source) -> Iterator[list[object]]:
-    objects, _ = load_objects(session, source.id)
-    return boxes_csv.box_rows(source.name, objects, source.project.classes, _units(source))
-
-
-def _units(source: Source) -> Units:
-    return Units(**source.units or {})
+def named_boxes(session: Session, source: Source, outputs: Predictions | None) -> dict[str, list[NamedBox]]:
+    """Its labels, or else the predictions. In a survey, each goes to the sheet that is nearest its centre."""
+    found = outputs.detections() if outputs else None
+    objects = load_objects(session, source.id)[0] if found is None else found.as_objects()
+    named = to_named(
+        objects, source.project.classes, units_of(source), None if found is None else found.scores.tolist()
+    )
+    if not source.sheets:
+        return {source.name: named}
+    nearest, homes, centres = np.full(len(named), np.inf), np.zeros(len(named), np.intp), objects.boxes[:, :2]
+    for number, sheet in enumerate(source.sheets):
+        gaps = np.linalg.norm(centres - centres.clip(*sheet.bounds), axis=1)
+        homes[gaps < nearest] = number
+        nearest = np.minimum(nearest, gaps)
+    return {sheet.name: [named[row] for row in np.flatnonzero(homes == n)] for n, sheet in enumerate(source.sheets)}

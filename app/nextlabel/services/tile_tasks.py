@@ -11,14 +11,13 @@ from nextlabel.errors import InvalidInput
 from nextlabel.geometry.arrays import Floats, Ints, Mask
 from nextlabel.geometry.boxes import BOX_FIELDS, Objects, radii, shifted
 from nextlabel.geometry.matching import match_objects, overlapping
-from nextlabel.schemas.tasks import Answer, DrawnBox, Prelabel, TaskDetail, TileTask
+from nextlabel.schemas.tasks import PRELABEL_SCORE, Answer, DrawnBox, Prelabel, TaskDetail, TileTask
 from nextlabel.services import model_versions
 from nextlabel.services.classes import class_indices
 from nextlabel.services.objects import drawn_only_by, merge_objects, objects_between, withdraw_objects
 from nextlabel.services.projects import tiling_of
 from nextlabel.services.tiles import origin_of, present_tiles
 
-_PRELABEL_SCORE = 0.4
 _ALREADY_DRAWN_IOU = 0.25
 
 
@@ -32,13 +31,22 @@ def present_task(session: Session, task: Task, detail: TaskDetail) -> TileTask:
         **dict(detail),
         tile=present_tiles(session, [item])[0],
         prelabels=[] if detail.draft else _prelabels(session, item, existing, classes),
-        existing=[
-            DrawnBox(label=classes[label], ignore=bool(ignore), object_id=int(object_id), **box)
-            for box, label, ignore, object_id in zip(
-                _from_origin(item, existing.boxes), existing.classes, existing.ignore, ids, strict=True
-            )
-        ],
+        existing=_as_drawn(item, existing, ids),
     )
+
+
+def objects_of(session: Session, item: Item) -> list[DrawnBox]:
+    """Those whose centre the tile holds."""
+    origin, reach = origin_of(item), tiling_of(item.source.project).size / 2
+    return _as_drawn(item, *objects_between(session, item.source_id, origin - reach, origin + reach))
+
+
+def _as_drawn(item: Item, objects: Objects, ids: Ints) -> list[DrawnBox]:
+    rows = zip(_from_origin(item, objects.boxes), objects.classes, objects.ignore.tolist(), ids.tolist(), strict=True)
+    classes = item.source.project.classes
+    return [
+        DrawnBox(label=classes[label], ignore=ignore, object_id=its_id, **box) for box, label, ignore, its_id in rows
+    ]
 
 
 def _from_origin(item: Item, boxes: Floats) -> list[dict[str, Any]]:
@@ -59,12 +67,11 @@ def _objects_in_view(session: Session, item: Item) -> tuple[Objects, Ints]:
 
 
 def _prelabels(session: Session, item: Item, existing: Objects, classes: Sequence[str]) -> list[Prelabel]:
-    model = model_versions.current_model(session, item.project_id)
-    scored, predictions = model_versions.predictions(session, model, item.source_id)
-    if not scored:
+    predictions = model_versions.predictions_for(session, item)
+    if predictions is None:
         return []
     found = predictions.detections_in(item.ordinal)
-    wanted = found.scores >= _PRELABEL_SCORE
+    wanted = found.scores >= PRELABEL_SCORE
     wanted[overlapping(found.boxes, existing.boxes, _ALREADY_DRAWN_IOU)[0]] = False
     found = found[wanted]
     return [
@@ -76,7 +83,7 @@ def _prelabels(session: Session, item: Item, existing: Objects, classes: Sequenc
 def read_answer(task: Task, answer: Answer) -> Objects:
     """The boxes in the source's frame, or an error that names what is wrong with them."""
     boxes = answer.boxes
-    if boxes is None or answer.label is not None:
+    if boxes is None or answer.label is not None or answer.rectangles is not None:
         raise InvalidInput('A tile is answered with "boxes". For no objects, send {"boxes": []}.')
     drawn = Objects.of(
         [[getattr(box, name) for name in BOX_FIELDS] for box in boxes],

@@ -1,10 +1,11 @@
 """Keeping an uploaded file for a job to read."""
 
-import shutil
+import hashlib
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import PureWindowsPath
 from typing import BinaryIO
 
@@ -21,27 +22,44 @@ _NAME = TypeAdapter(Name)
 
 
 @dataclass(frozen=True)
-class Upload:
+class StoredFile:
     key: str
     filename: str
+    digest: str
+    size: int
+
+
+def fresh_key(project_id: int, kind: str) -> str:
+    return f"{project_key(project_id)}/{kind}/{uuid.uuid4().hex}"
+
+
+def checked_name(name: str) -> str:
+    try:
+        return _NAME.validate_python(name)
+    except ValidationError:
+        raise InvalidInput(f"A file needs a name of 1 to 200 printable characters, not '{name[:250]}'.") from None
+
+
+def store(backend: Backend, project_id: int, content: Iterable[bytes], filename: str) -> StoredFile:
+    key, digest = fresh_key(project_id, "uploads"), hashlib.sha256()
+    with backend.storage.writing(key) as path, path.open("wb") as copy:
+        for piece in content:
+            copy.write(piece)
+            digest.update(piece)
+        if not (size := copy.tell()):
+            raise InvalidInput(f"{filename} is empty.")
+    return StoredFile(key, filename, digest.hexdigest(), size)
 
 
 @contextmanager
-def stored_upload(backend: Backend, project_id: int, file: BinaryIO, filename: str | None) -> Iterator[Upload]:
+def stored_upload(backend: Backend, project_id: int, file: BinaryIO, filename: str | None) -> Iterator[StoredFile]:
     """Store the file before any lock is taken, and delete it again if the block fails."""
     with backend.read() as session:
         get(session, Project, project_id)
+    name = checked_name(PureWindowsPath(filename or "").name)  # takes both kinds of slash
+    stored = store(backend, project_id, iter(partial(file.read, 2**20), b""), name)
     try:
-        name = _NAME.validate_python(PureWindowsPath(filename or "").name)  # takes both kinds of slash
-    except ValidationError:
-        raise InvalidInput("The file needs a name of 1 to 200 printable characters.") from None
-    key = f"{project_key(project_id)}/uploads/{uuid.uuid4().hex}"
-    with backend.storage.writing(key) as path, path.open("wb") as copy:
-        shutil.copyfileobj(file, copy, 2**20)
-        if not copy.tell():
-            raise InvalidInput(f"{name} is empty.")
-    try:
-        yield Upload(key, name)
+        yield stored
     except BaseException:
-        backend.storage.delete(key)
+        backend.storage.delete(stored.key)
         raise

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from nextlabel.formats import boxes_csv, labels_csv
 from nextlabel.formats.cloud_dataset import CloudDataset
 from nextlabel.formats.dataset import Dataset
 from nextlabel.formats.drive_dataset import DriveDataset
+from nextlabel.formats.labels import boxes_csv, labels_csv
+from nextlabel.formats.labels.named import to_named
 from nextlabel.geometry.boxes import BOX_FIELDS, shifted
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.schemas.tasks import FrameTask, TaskRead, TileTask
@@ -33,7 +34,9 @@ class TileScript:
     def known_labels(self) -> KnownLabels:
         held_out, classes = ([cloud for cloud in self._dataset.clouds if cloud.split != "pool"], self._dataset.classes)
         rows = [
-            row for each in held_out for row in boxes_csv.box_rows(each.name, each.objects, classes, each.file.units)
+            row
+            for each in held_out
+            for row in boxes_csv.box_rows(each.name, to_named(each.objects, classes, each.file.units))
         ]
         return [boxes_csv.COLUMNS, *rows], [cloud.name for cloud in held_out if not len(cloud.objects)]
 

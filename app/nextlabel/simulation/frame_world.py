@@ -13,11 +13,12 @@ from nextlabel.formats.drive import open_footage
 from nextlabel.formats.drive_dataset import DriveDataset, LabelledDrive
 from nextlabel.formats.footage import Shot
 from nextlabel.formats.images import network_pixels
-from nextlabel.formats.labels_csv import COLUMNS
+from nextlabel.formats.labels.labels_csv import COLUMNS
 from nextlabel.formats.tables import csv_text
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.models.backbone import Backbone, frame_features
 from nextlabel.models.frame_model import DriveLabels, train_frame_model
+from nextlabel.planning import Clouds
 from nextlabel.simulation.world import Answers, Training
 
 
@@ -30,10 +31,12 @@ class _Embedded:
     features_file: Path
 
     def labelled(self, labels: Ints | None = None) -> DriveLabels:
-        return DriveLabels(np.load(self.features_file), self.labels if labels is None else labels)
+        return DriveLabels(np.load(self.features_file), self.times, self.labels if labels is None else labels)
 
 
 class FrameWorld:
+    clouds: Clouds | None = None
+
     def __init__(self, dataset: DriveDataset, backbone: Backbone, cache: Path, report: Callable[[float], None]) -> None:
         """Features are kept in `cache`, so that a resumed run does not compute them again."""
         self.classes, self._fingerprint = dataset.classes, backbone.fingerprint
@@ -74,13 +77,13 @@ class FrameWorld:
             steps=training.steps,
             seed=training.seed,
             report=training.report,
-            outputs=training.outputs or (),
+            outputs=training.outputs,
         )
         parts = (
-            model.predict(each.features) | {"times": drive.times}
+            model.predict(each.features, training.outputs) | {"times": drive.times}
             for drive, each in zip(self._pool, drives, strict=True)
         )
-        write_bundle(training.folder, () if training.outputs is None else parts)
+        write_bundle(training.folder, parts)
         (validation, _), (test, probabilities) = (
             model.evaluate([drive.labelled() for drive in split], self.classes)
             for split in (self._validation, self._test)

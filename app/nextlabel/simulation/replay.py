@@ -3,26 +3,28 @@
 import json
 import shutil
 from collections.abc import Callable, Collection
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nextlabel.evaluation.cost import EVIDENCE_COLUMNS, BoxForecast, Estimate, Evidence, Outcome, Rates
+from nextlabel.evaluation.advice import advise
+from nextlabel.evaluation.cost import EVIDENCE_COLUMNS, Estimate, Outcome, Rates
 from nextlabel.evaluation.curves import kl_divergence
 from nextlabel.evaluation.score import Score
 from nextlabel.evaluation.stopping import StoppingRules
 from nextlabel.formats.bundle import Bundle
 from nextlabel.formats.predictions import Predictions
 from nextlabel.formats.tables import dict_csv_text
-from nextlabel.selection.batch import pick_count
+from nextlabel.planning import Outlook
 from nextlabel.selection.one_pass import Quota
-from nextlabel.selection.pool import INPUTS, Metric, Options, Picks, Pool, Scenario
+from nextlabel.selection.pool import INPUTS, Metric, Options, Picks, Scenario
 from nextlabel.selection.registry import find_strategy
 from nextlabel.simulation.world import Answers, Training, World
 
 FULL = "full"
+_FULL_EFFORT = 2.5  # it is the yardstick, so its detector trains until it stops improving
 SHARED = "shared"  # round 0 of every strategy
 
 
@@ -35,11 +37,12 @@ class Plan:
     scenario: Scenario | None = None
     shuffle_drives: bool = False
     steps: int | None = None
+    ensemble: int = 1
     stop: StoppingRules = field(default_factory=StoppingRules)
 
 
 class Replay:
-    """`folder` holds `rounds.json`, which is replaced in one step, and the last round's predictions."""
+    """`folder` holds `rounds.json`, which is replaced in one step, and the last round's model and predictions."""
 
     def __init__(self, world: World, plan: Plan, strategy: str, seed: int, folder: Path) -> None:
         self._world, self._plan, self._strategy, self._seed, self._folder = (world, plan, strategy, seed, folder)
@@ -57,10 +60,10 @@ class Replay:
             Scenario.STREAM_BATCH if find_strategy(self._strategy).method else Scenario.POOL_STREAM
         )
 
-    def _outputs(self) -> Collection[str] | None:
-        if self._strategy == FULL:
-            return None
-        return INPUTS if self._strategy == SHARED else find_strategy(self._strategy).needs
+    def _outputs(self) -> Collection[str]:
+        if self._strategy in (FULL, SHARED):
+            return INPUTS if self._strategy == SHARED else ()
+        return find_strategy(self._strategy).given(INPUTS).needs
 
     def start_from(self, shared: "Replay") -> None:
         if not self._rounds:
@@ -84,20 +87,26 @@ class Replay:
     def _play_round(self, report: Callable[[float], None]) -> bool:
         world, number = self._world, len(self._rounds)
         earlier = np.array([row for each in self._rounds for row in each["rows"]], np.intp)
-        predictions = Predictions.of(Bundle(self._model_folder(number - 1))) if number else Predictions([])
-        pool = Pool(np.isin(np.arange(world.size), earlier), {}, predictions.shown(), self._drives, len(world.classes))
-        picks = self._later_picks(pool, predictions) if number else self._first_picks(pool)
+        outlook = Outlook(
+            np.isin(np.arange(world.size), earlier),
+            self._drives,
+            len(world.classes),
+            self.predictions(),
+            self._history() if world.clouds else None,
+            Rates(),
+            world.clouds,
+        )
+        picks = self._later_picks(outlook) if number else self._first_picks(outlook)
         if not len(picks.rows):
             return False
-        probabilities = predictions["probabilities"] if number else None
-        seen = Evidence(pool.labelled, pool.shown, probabilities)
-        evidence = seen.of(picks.rows)
-        estimate = self._forecast(seen).estimate(evidence, Rates())
+        evidence = outlook.evidence.of(picks.rows)
+        estimate = outlook.forecast.estimate(evidence, Rates())
 
-        rows = np.concatenate([earlier, picks.rows])
-        answers = world.answer(rows)
+        rows, plan = np.concatenate([earlier, picks.rows]), self._plan
+        answers, folders = world.answer(rows), (self._model_folder(number), self._model_folder(number - 1))
+        effort = _FULL_EFFORT if self._strategy == FULL else 1
         scores = world.retrain(
-            rows, Training(self._seed, self._plan.steps, self._outputs(), self._model_folder(number), report)
+            rows, Training(self._seed, plan.steps, effort, plan.ensemble, self._outputs(), *folders, report)
         )
         self._save(
             {
@@ -110,34 +119,36 @@ class Replay:
         )
         return True
 
-    def _first_picks(self, pool: Pool) -> Picks:
+    def predictions(self) -> Predictions:
+        """The latest model's, for the pool."""
+        return Predictions.of(Bundle(self._model_folder(len(self._rounds) - 1))) if self._rounds else Predictions([])
+
+    def _first_picks(self, outlook: Outlook) -> Picks:
         if self._strategy == FULL:
-            rows = pool.candidates
+            rows = np.arange(self._world.size)
         elif self._drives is not None:
             rows = np.flatnonzero(self._drives == 0)
         else:
-            return pick_count(
-                find_strategy("random"), pool, self._plan.initial.after(self._world.size), Options(seed=self._seed)
-            )
+            random, size = find_strategy("random"), self._plan.initial.after(self._world.size)
+            return outlook.pick(random, outlook.pool_for(random), size, Options(seed=self._seed))
         return Picks(rows, np.zeros(len(rows)))
 
-    def _later_picks(self, pool: Pool, predictions: Predictions) -> Picks:
-        number, strategy, scenario = len(self._rounds), find_strategy(self._strategy), self._scenario()
-        pool = replace(pool, inputs={name: predictions[name] for name in strategy.needs}).seen_in(scenario, number)
+    def _later_picks(self, outlook: Outlook) -> Picks:
+        number, scenario = len(self._rounds), self._scenario()
+        strategy = find_strategy(self._strategy).given(outlook.available)
         whole = self._world.size if self._drives is None else int(np.count_nonzero(self._drives == number))
-        options = Options(self._plan.metric, self._seed * 1000 + number, scenario)
-        return pick_count(strategy, pool, self._plan.batch.after(whole), options)
+        options = Options(self._plan.metric, self._seed * 1000 + number, scenario, may_stop_short=True)
+        pool = outlook.pool_for(strategy).seen_in(scenario, number)
+        return outlook.pick(strategy, pool, self._plan.batch.after(whole), options)
 
-    def _forecast(self, seen: Evidence) -> BoxForecast:
-        if self._drives is not None:
-            return BoxForecast.without_boxes()
-        return BoxForecast.fit(
-            [
-                Outcome(np.reshape(each["evidence"], (-1, EVIDENCE_COLUMNS)), np.array(each["boxes"]))
-                for each in self._rounds
-            ],
-            seen.typical(),
-        )
+    def _history(self) -> list[Outcome]:
+        return [
+            Outcome(np.reshape(each["evidence"], (-1, EVIDENCE_COLUMNS)), np.array(each["boxes"]))
+            for each in self._rounds
+        ]
+
+    def picked_rows(self) -> list[list[int]]:
+        return [each["rows"] for each in self._rounds]
 
     def _result(self, answers: Answers, validation: Score, test: Score, estimate: Estimate) -> dict[str, Any]:
         classes, items, boxes = self._world.classes, len(answers.new_boxes), int(answers.new_boxes.sum())
@@ -164,7 +175,13 @@ class Replay:
 
     def results(self) -> list[dict[str, Any]]:
         names = {"strategy": self._strategy, "seed": self._seed}
-        return [names | each["result"] | {"scenario": str(self._scenario())} for each in self._rounds]
+        results = [names | each["result"] | {"scenario": str(self._scenario())} for each in self._rounds]
+        columns = ("boxes" if self._world.clouds else "items", "cost", "validation_score")
+        for number, result in enumerate(results, start=1):
+            scored = [each for each in results[:number] if each["validation_score"] is not None]
+            advice = advise(*([each[column] for each in scored] for column in columns))
+            result |= {"likely_gain": advice and advice.gain, "advised_to_stop": advice and int(advice.stop)}
+        return results
 
     def publish(self, folder: Path) -> None:
         """What someone needs to check the results: the picks, and the last model's test predictions."""

@@ -11,8 +11,8 @@ from nextlabel.formats.dataset import Dataset
 from nextlabel.formats.drive_dataset import DriveDataset
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.backbone import load_backbone
-from nextlabel.selection.pool import INPUTS, Scenario
-from nextlabel.selection.registry import TILE_INPUTS, default_strategy, runnable_strategy
+from nextlabel.selection.pool import Scenario
+from nextlabel.selection.registry import DEFAULT, FRAME_INPUTS, TILE_INPUTS, runnable_strategy
 from nextlabel.settings import Settings
 from nextlabel.simulation.frame_world import FrameWorld
 from nextlabel.simulation.replay import FULL, Plan
@@ -25,12 +25,16 @@ def check_strategies(names: Sequence[str] | None, dataset: Dataset, plan: Plan) 
     tiles = not isinstance(dataset, DriveDataset)
     if tiles and plan.scenario not in (None, Scenario.POOL):
         raise InvalidInput("Scenarios other than `pool` are for frames.")
-    available = TILE_INPUTS if tiles else INPUTS
-    names = names or ["random", default_strategy(available, Scenario.POOL if tiles else Scenario.STREAM_BATCH)]
+    available = TILE_INPUTS if tiles else FRAME_INPUTS
+    names = names or ["random", DEFAULT]
     for name in names:
         if name != FULL:
             runnable_strategy(
-                name, available, plan.scenario or Scenario.POOL, tiles=tiles, hint=", which tiles do not have"
+                name,
+                available,
+                plan.scenario or Scenario.POOL,
+                tiles=tiles,
+                hint=f", which {'tiles' if tiles else 'frames'} do not have",
             )
     return names
 

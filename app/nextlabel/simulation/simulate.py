@@ -11,7 +11,9 @@ import torch
 
 from nextlabel.formats.tables import dict_csv_text
 from nextlabel.processes import CONTEXT, tie_to_parent
+from nextlabel.simulation.figures import draw_picks, draw_results
 from nextlabel.simulation.replay import FULL, SHARED, Plan, Replay
+from nextlabel.simulation.summary import curves_of, summary_rows
 from nextlabel.simulation.world import World
 
 _progress: Any = None  # in a child: one shared number for each run
@@ -44,7 +46,7 @@ def run_simulation(
     jobs: int | None,
     report: Callable[[float], None],
 ) -> list[dict[str, Any]]:
-    """Write `results.csv` and each run's files, and return the results."""
+    """Write `results.csv`, `summary.csv`, the figures and each run's files, and return the results."""
     runs = [(strategy, seed) for seed in seeds for strategy in strategies]
     shared = [(SHARED, seed) for seed in seeds if set(strategies) != {FULL}]
     weights = [1] * len(shared) + [simulation.plan.rounds + 1] * len(runs)
@@ -73,6 +75,14 @@ def run_simulation(
             replay.publish(simulation.out / strategy / str(seed))
             results += replay.results()
     (simulation.out / "results.csv").write_text(dict_csv_text(results), encoding="utf-8")
+    curves = curves_of(results)
+    (simulation.out / "summary.csv").write_text(dict_csv_text(summary_rows(curves)), encoding="utf-8")
+    draw_results(curves, simulation.world.classes, simulation.out / "figures")
+    if shared:
+        # The first model is the only one that all strategies have in common.
+        picks = {name: simulation.replay(name, seeds[0]).picked_rows() for name in strategies if name != FULL}
+        embeddings = simulation.replay(SHARED, seeds[0]).predictions()["embeddings"]
+        draw_picks(embeddings, picks, simulation.out / "figures" / "picks.png")
     return results
 
 

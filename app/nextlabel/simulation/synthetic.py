@@ -5,7 +5,8 @@ from pathlib import Path
 import laspy
 import numpy as np
 
-from nextlabel.formats.boxes_csv import COLUMNS, box_rows
+from nextlabel.formats.labels.boxes_csv import COLUMNS, box_rows
+from nextlabel.formats.labels.named import to_named
 from nextlabel.formats.tables import csv_text
 from nextlabel.geometry.arrays import Floats, rotate
 from nextlabel.geometry.boxes import Objects
@@ -34,7 +35,7 @@ def write_scene(
         name = f"synthetic-{number:02}"
         points, objects = _block(rng, side, returns, _CORNER + np.array([192.0 * number, 0, 0]))
         write_las(folder / "clouds" / f"{name}.laz", points)
-        boxes += box_rows(name, objects, CLASSES, Units())
+        boxes += box_rows(name, to_named(objects, CLASSES, Units()))
         splits.append((name, split))
     (folder / "boxes.csv").write_text(csv_text(boxes))
     (folder / "splits.csv").write_text(csv_text(splits))

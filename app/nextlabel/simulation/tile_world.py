@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from nextlabel.evaluation.score import Score
-from nextlabel.formats.boxes_csv import COLUMNS, box_rows
 from nextlabel.formats.bundle import write_bundle
 from nextlabel.formats.cloud_dataset import CloudDataset
+from nextlabel.formats.labels.boxes_csv import COLUMNS, box_rows
+from nextlabel.formats.labels.named import to_named
+from nextlabel.formats.layout import Layout
 from nextlabel.formats.tables import csv_text
 from nextlabel.formats.tiled_cloud import TiledCloud, write_tiled_cloud
 from nextlabel.geometry.arrays import Ints
@@ -18,7 +20,11 @@ from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.inputs import CloudLabels
 from nextlabel.models.scoring import evaluate, predict_clouds
 from nextlabel.models.training import TrainingOptions, train_detector
+from nextlabel.models.weights import load_detector, save_detector
+from nextlabel.planning import Clouds
 from nextlabel.simulation.world import Answers, Training
+
+_WEIGHTS = "weights.safetensors"
 
 
 class TileWorld:
@@ -37,6 +43,12 @@ class TileWorld:
         )
         self._bounds = np.cumsum([0, *(len(self._tiled[cloud.name]) for cloud in self._pool)])
         self.size = int(self._bounds[-1])
+        self.clouds: Clouds | None = Clouds(
+            [Layout.of(self._tiled[cloud.name]) for cloud in self._pool],
+            [cloud.scan for cloud in self._pool],
+            [None] * len(self.classes),
+            tiling,
+        )
         everything = Objects.join([cloud.objects for cloud in self._pool])
         self.pool_class_counts: Ints = np.bincount(everything.classes, minlength=len(self.classes))
 
@@ -75,18 +87,25 @@ class TileWorld:
 
     def retrain(self, rows: Ints, training: Training) -> tuple[Score, Score]:
         folder, report = training.folder, training.report
-        options = TrainingOptions([None] * len(self.classes), steps=training.steps, seed=training.seed)
-        network = train_detector(self._label(rows)[1], self._tiling, options, lambda done: report(0.9 * done))
+        options = TrainingOptions(
+            [None] * len(self.classes),
+            steps=training.steps,
+            effort=training.effort,
+            ensemble=training.ensemble,
+            seed=training.seed,
+        )
+        previous = load_detector(training.previous / _WEIGHTS) if training.previous.exists() else None
+        network = train_detector(self._label(rows)[1], self._tiling, options, lambda done: report(0.9 * done), previous)
         (validation, _), (test, found) = (
             evaluate(network, [(self._tiled[cloud.name], cloud.objects) for cloud in split], self.classes)
             for split in (self._validation, self._test)
         )
-        pool = [self._tiled[cloud.name] for cloud in self._pool if training.outputs is not None]
+        pool = [self._tiled[cloud.name] for cloud in self._pool if training.outputs]
         write_bundle(folder, predict_clouds(network, pool, lambda done: report(0.9 + 0.1 * done / self.size)))
+        save_detector(network, folder / _WEIGHTS)
         table: list[list[object]] = [[*COLUMNS, "score"]]
         for cloud, detections in zip(self._test, found, strict=True):
-            objects = Objects(detections.boxes, detections.classes, np.zeros(len(detections), bool))
-            described = box_rows(cloud.name, objects, self.classes, cloud.file.units)
+            described = box_rows(cloud.name, to_named(detections.as_objects(), self.classes, cloud.file.units))
             table += [[*row, score] for row, score in zip(described, detections.scores.tolist(), strict=True)]
         (folder / "predictions.csv").write_text(csv_text(table), encoding="utf-8")
         return validation, test

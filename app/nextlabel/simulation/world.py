@@ -7,6 +7,7 @@ from typing import Protocol
 
 from nextlabel.evaluation.score import Score
 from nextlabel.geometry.arrays import Ints
+from nextlabel.planning import Clouds
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,11 @@ class Answers:
 class Training:
     seed: int
     steps: int | None
-    outputs: Collection[str] | None  # what the next selection needs; None when there will be none
+    effort: float
+    ensemble: int
+    outputs: Collection[str]  # what the next selection needs
     folder: Path  # for the pool's bundle and the test split's `predictions.csv`
+    previous: Path  # the last round's folder
     report: Callable[[float], None]
 
 
@@ -32,6 +36,7 @@ class World(Protocol):
     size: int
     pool_class_counts: Ints
     drives: Ints | None  # each row's drive: 0 for the initial ones, then 1, 2, ... as listed
+    clouds: Clouds | None
 
     def answer(self, rows: Ints) -> Answers: ...
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 from urllib.parse import parse_qs, quote, urlsplit
 
 import boto3
@@ -16,8 +17,24 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from nextlabel.storage.local import Storage, remove
 
+if TYPE_CHECKING:
+    from types_boto3_s3 import S3Client
+
 _SECONDS_BETWEEN_EVICTIONS = 60
 _IN_USE_SECONDS = 3600  # a job may still be about to read what it fetched this recently
+
+
+def s3_client(query: str) -> "S3Client":
+    """`query` may give an `endpoint`."""
+    config = Config(
+        connect_timeout=5,
+        max_pool_connections=50,
+        retries={"mode": "standard"},
+        # Many S3-compatible servers refuse the newer checksums.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    return boto3.client("s3", endpoint_url=parse_qs(query).get("endpoint", [None])[0], config=config)
 
 
 class S3Storage(Storage):
@@ -27,15 +44,7 @@ class S3Storage(Storage):
         super().__init__(cache)
         parts = urlsplit(url)
         self._bucket, self._prefix = parts.netloc, f"{parts.path.strip('/')}/".lstrip("/")
-        config = Config(
-            connect_timeout=5,
-            max_pool_connections=50,
-            retries={"mode": "standard"},
-            # Many S3-compatible servers refuse the newer checksums.
-            request_checksum_calculation="when_required",
-            response_checksum_validation="when_required",
-        )
-        self._s3 = boto3.client("s3", endpoint_url=parse_qs(parts.query).get("endpoint", [None])[0], config=config)
+        self._s3 = s3_client(parts.query)
         self._cache_bytes, self._evicted_at = cache_bytes, 0.0
         self._fetching = [threading.Lock() for _ in range(64)]
         super().prepare()

@@ -26,6 +26,8 @@ def upgrade() -> None:
         sa.Column("stop", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("training", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("lease_seconds", sa.Double(), nullable=False),
+        sa.Column("external", sa.Boolean(), nullable=False),
+        sa.Column("rectangles", sa.Boolean(), nullable=False),
         sa.Column("model_version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_projects")),
@@ -47,7 +49,19 @@ def upgrade() -> None:
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column(
             "kind",
-            sa.Enum("ingest", "import", "train", "score", "deliver", name="jobkind", native_enum=False, length=20),
+            sa.Enum(
+                "ingest",
+                "batch",
+                "import",
+                "package",
+                "outputs",
+                "train",
+                "score",
+                "deliver",
+                name="jobkind",
+                native_enum=False,
+                length=20,
+            ),
             nullable=False,
         ),
         sa.Column("arguments", sa.JSON(none_as_null=True), nullable=False),
@@ -143,6 +157,41 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_tokens_user_id"), ["user_id"], unique=False)
 
     op.create_table(
+        "uploads",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("filename", sa.Text(), nullable=False),
+        sa.Column("size", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("touched_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_uploads_project_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_uploads")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("uploads", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_uploads_project_id_digest"), ["project_id", "digest"], unique=False)
+        batch_op.create_index(batch_op.f("ix_uploads_touched_at"), ["touched_at"], unique=False)
+
+    op.create_table(
+        "webhooks",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("url", sa.Text(), nullable=False),
+        sa.Column("events", sa.JSON(none_as_null=True), nullable=False),
+        sa.Column("secret", sa.Text(), nullable=False),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_webhooks_project_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_webhooks")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("webhooks", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_webhooks_project_id"), ["project_id"], unique=False)
+
+    op.create_table(
         "rounds",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -180,8 +229,14 @@ def upgrade() -> None:
             "split", sa.Enum("pool", "validation", "test", name="split", native_enum=False, length=20), nullable=False
         ),
         sa.Column("fully_labelled", sa.Boolean(), nullable=False),
-        sa.Column("file_key", sa.Text(), nullable=False),
+        sa.Column("file_key", sa.Text(), nullable=True),
+        sa.Column("digest", sa.Text(), nullable=True),
+        sa.Column("aliases", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("items_key", sa.Text(), nullable=True),
+        sa.Column("layout_key", sa.Text(), nullable=True),
+        sa.Column("sequence", sa.Text(), nullable=True),
+        sa.Column("time", sa.Double(), nullable=True),
+        sa.Column("pose", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("item_count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("point_count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("units", sa.JSON(none_as_null=True), nullable=True),
@@ -201,7 +256,21 @@ def upgrade() -> None:
     with op.batch_alter_table("sources", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_sources_job_id"), ["job_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_sources_project_id"), ["project_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_sources_project_id_digest"), ["project_id", "digest"], unique=False)
 
+    op.create_table(
+        "upload_parts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("upload_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("number", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("file_key", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["upload_id"], ["uploads.id"], name=op.f("fk_upload_parts_upload_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_upload_parts")),
+        sa.UniqueConstraint("upload_id", "number", name=op.f("uq_upload_parts_upload_id_number")),
+        sqlite_autoincrement=True,
+    )
     op.create_table(
         "items",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -214,6 +283,7 @@ def upgrade() -> None:
         sa.Column("frame", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("time", sa.Double(), nullable=True),
         sa.Column("class_index", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
+        sa.Column("rectangles", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_items_project_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_items_source_id"), ondelete="CASCADE"),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_items")),
@@ -233,10 +303,12 @@ def upgrade() -> None:
         sa.Column("version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("round_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
-        sa.Column("weights_key", sa.Text(), nullable=False),
+        sa.Column("weights_key", sa.Text(), nullable=True),
         sa.Column("onnx_key", sa.Text(), nullable=True),
         sa.Column("validation", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("test", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("held_out", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("taught", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("spent", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
@@ -270,6 +342,23 @@ def upgrade() -> None:
     )
     with op.batch_alter_table("objects", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_objects_source_id_x"), ["source_id", "x"], unique=False)
+
+    op.create_table(
+        "sheets",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("source_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("filename", sa.Text(), nullable=False),
+        sa.Column("file_key", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("bounds", sa.JSON(none_as_null=True), nullable=False),
+        sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_sheets_source_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_sheets")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("sheets", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_sheets_digest"), ["digest"], unique=False)
+        batch_op.create_index(batch_op.f("ix_sheets_source_id"), ["source_id"], unique=False)
 
     op.create_table(
         "streams",
@@ -374,6 +463,7 @@ def upgrade() -> None:
         sa.Column("holds_item", sa.Boolean(), nullable=False),
         sa.Column("is_double", sa.Boolean(), nullable=False),
         sa.Column("has_twin", sa.Boolean(), nullable=False),
+        sa.Column("held_out", sa.Boolean(), nullable=False),
         sa.Column("needs_review", sa.Boolean(), nullable=False),
         sa.Column("holder_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("lease_expires_at", sa.DateTime(), nullable=True),
@@ -436,6 +526,7 @@ def upgrade() -> None:
         sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("claimed_at", sa.DateTime(), nullable=True),
         sa.Column("skipped", sa.Boolean(), nullable=False),
+        sa.Column("packaged", sa.JSON(none_as_null=True), nullable=True),
         sa.ForeignKeyConstraint(["task_id"], ["tasks.id"], name=op.f("fk_assignments_task_id"), ondelete="CASCADE"),
         sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_assignments_user_id")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_assignments")),

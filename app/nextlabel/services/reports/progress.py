@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Item, LabelledObject, LedgerEntry, ModelVersion, Project, Source, Task
+from nextlabel.evaluation.advice import advise
 from nextlabel.evaluation.curves import area_under
 from nextlabel.schemas.items import ItemState
 from nextlabel.schemas.jobs import JobKind
@@ -28,10 +29,14 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
     versions = select(ModelVersion).where(ModelVersion.project_id == project_id).order_by(ModelVersion.version)
     models = [ModelRead.model_validate(model) for model in session.scalars(versions)]
     curve: list[float] = []
+    spends = []
+    validated = any(model.validation for model in models)  # one curve never mixes the two kinds of score
     for model in models:
-        if model.validation and model.validation.mean is not None:
-            curve.append(model.validation.mean)
+        if (score := model.validation if validated else model.held_out) and score.mean is not None:
+            curve.append(score.mean)
+            spends.append(model.spent)
             model.gain, model.area_under_curve = curve[-1] - curve[0], area_under(curve)
+    labels = [each.boxes if project.draws_boxes else each.items for each in spends]
     objects = select(func.count()).select_from(LabelledObject).join(Source)
     doubles = select(func.count(Task.agreement), func.avg(Task.agreement)).where(Task.project_id == project_id)
     double_labelled, agreement = session.execute(doubles).one()
@@ -53,6 +58,7 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
         gain=curve[-1] - curve[0] if curve else None,
         area_under_curve=area_under(curve) if curve else None,
         models=models,
+        advice=advise(labels, [each.cost for each in spends], curve),
         stopped=reason is not None,
         stop_reason=reason,
     )

@@ -1,0 +1,105 @@
+"""Calls to any route of the API."""
+
+import re
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import BaseModel
+
+from nextlabel.errors import NextlabelError
+from nextlabel.schemas.jobs import JobRead, JobStatus
+
+Schema = TypeVar("Schema", bound=BaseModel)
+Watch = Callable[[JobRead], None]
+
+
+class ApiError(NextlabelError):
+    def __init__(self, status: int, detail: str) -> None:
+        super().__init__(detail)
+        self.status = status
+
+
+class JobFailed(NextlabelError):
+    """A job failed or was cancelled."""
+
+
+def _checked(response: httpx.Response) -> httpx.Response:
+    if not response.is_success:
+        response.read()
+        is_problem = response.headers.get("content-type") == "application/problem+json"
+        raise ApiError(response.status_code, response.json()["detail"] if is_problem else response.reason_phrase)
+    return response
+
+
+class Connection:
+    """Paths are under `/api/v1`. Replies come back as the schema that is asked for."""
+
+    def __init__(self, url: str, token: str, **options: Any) -> None:
+        """`options` go to `httpx.Client`."""
+        options.setdefault("timeout", 120)
+        self.http = httpx.Client(
+            base_url=f"{url.rstrip('/')}/api/v1",
+            headers={"Authorization": f"Bearer {token.strip()}"},
+            **options,
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.http.close()
+
+    def request(self, method: str, path: str, **options: Any) -> httpx.Response:
+        response = self.http.request(method, path, **options)
+        return _checked(response)
+
+    def get(self, path: str, reply: type[Schema], **query: Any) -> Schema:
+        return reply.model_validate_json(self.request("GET", path, params=query).content)
+
+    def post(self, path: str, reply: type[Schema], **body: Any) -> Schema:
+        return reply.model_validate_json(self.request("POST", path, json=body).content)
+
+    def upload(self, path: str, reply: type[Schema], file: Path, **form: Any) -> Schema:
+        """A folder goes as a zip. Fields that are None are left out."""
+        with TemporaryDirectory() as scratch:
+            if file.is_dir():
+                file = Path(shutil.make_archive(f"{scratch}/{file.resolve().name}", "zip", file))
+            with file.open("rb") as opened:
+                given = {name: value for name, value in form.items() if value is not None}
+                response = self.request("POST", path, files={"file": (file.name, opened)}, data=given)
+        return reply.model_validate_json(response.content)
+
+    def download(self, method: str, path: str, out: Path, **query: Any) -> Path:
+        """To a file or into a folder. A download that breaks leaves what was there."""
+        with self.http.stream(method, path, params=query) as response:
+            named = re.search(r'filename="(\w[\w.-]*)"', _checked(response).headers.get("content-disposition", ""))
+            target = out / (named[1] if named else "download") if out.is_dir() else out
+            with TemporaryDirectory(dir=target.parent) as scratch:
+                with (partial := Path(scratch) / "partial").open("wb") as file:
+                    file.writelines(response.iter_bytes())
+                return partial.replace(target)
+
+    def each(self, path: str, item: type[Schema], **query: Any) -> Iterator[Schema]:
+        """Everything in a list, fetched a page at a time."""
+        cursor: str | None = ""
+        while cursor is not None:
+            page = self.request("GET", path, params=query | {"cursor": cursor, "limit": 1000}).json()
+            yield from map(item.model_validate, page["items"])
+            cursor = page["next_cursor"]
+
+    def wait(self, job_id: int, watch: Watch = lambda job: None) -> JobRead:
+        pause = 0.02
+        while True:
+            job = self.get(f"/jobs/{job_id}", JobRead)
+            watch(job)
+            if job.status == JobStatus.SUCCEEDED:
+                return job
+            if job.status in (JobStatus.FAILED, JobStatus.CANCELLED):
+                raise JobFailed(job.error or f"Job {job_id} was cancelled.")
+            time.sleep(pause)
+            pause = min(2 * pause, 0.5)
