@@ -52,6 +52,10 @@ def test_simulate_shares_its_first_round_pays_once_per_object_and_resumes(scene,
     pool = {row["cloud"] for row in table(scene / "splits.csv") if row["split"] == "pool"}
     assert int(results[-1]["boxes"]) == sum(box["cloud"] in pool for box in table(scene / "boxes.csv"))
 
+    assert [row["strategy"] for row in table(tmp_path / "summary.csv")] == ["random", "entropy_fnn", "full"]
+    drawn = {path.stem for path in tmp_path.glob("figures/*.png") if path.stat().st_size > 10_000}
+    assert drawn == {"score", "class_scores", "class_counts", "objects", "kl", "picks"}
+
     picks = table(tmp_path / "entropy_fnn/1/picks.csv")
     assert len({(pick["cloud"], pick["tile"]) for pick in picks}) == int(results[5]["items"])
     assert {pick["cloud"] for pick in picks} <= pool

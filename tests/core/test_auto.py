@@ -77,7 +77,8 @@ def test_a_long_stop_gets_one_frame_and_a_frozen_camera_a_short_batch(scenario):
     options = {"scenario": scenario, "may_stop_short": True}
     picked = select("auto", 30, embeddings=drive, times=np.arange(len(drive)), **options)
     assert np.count_nonzero((picked >= 100) & (picked < 700)) <= 1
-    assert len(picked) > 20
+    assert len(picked) == (pytest.approx(8, abs=2) if scenario == "stream" else 30)  # it cannot go back for more
+    assert scenario != "stream" or np.diff(picked).min() > 3
     assert len(select("auto", 30, embeddings=drive[100:700], **options)) == 1
 
 

@@ -83,6 +83,8 @@ def test_text_as_people_save_it_reads_like_the_clean_file(tmp_path, text):
         ("a.csv", CSV.replace("8.75", "n/a"), "line 4: .*'n/a'"),
         ("a.csv", CSV.replace("8.75", "8,75"), "line 4: it has 5 values, not 4"),
         ("a.csv", CSV.replace("8.75", '"8,750"'), "one decimal mark"),
+        ("a.csv", CSV.replace("1.5", "#DIV/0!"), "line 2: '#DIV/0!'"),
+        ("a.xyz", "1.5 n/a 3\n4 5 6\n", "line 1: "),
         ("a.csv", CSV.replace("z", "depth"), "no column called z"),
         ("a.xyz", "1 5 5 5\n2 6 6 6\n3 7 7 7\n", "point's name"),
         ("a.xyz", "hello\n", "three numbers"),

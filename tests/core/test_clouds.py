@@ -60,7 +60,7 @@ def test_reading_in_chunks_gives_what_was_written(tmp_path, suffix, monkeypatch)
 
 
 @pytest.mark.parametrize("suffix", [".las", ".laz"])
-@pytest.mark.parametrize("kept", [0, 100, 228, 227 + 20 * 100, 5001, -30])
+@pytest.mark.parametrize("kept", [1, 100, 228, 227 + 20 * 100, 5001, -30])
 def test_a_truncated_file_is_refused_by_name(tmp_path, suffix, kept):
     path = tmp_path / f"cut{suffix}"
     write_las(path, random_points(0))

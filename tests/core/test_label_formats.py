@@ -20,7 +20,7 @@ from nextlabel.formats.names import Names
 from nextlabel.formats.point_files import pcd_bytes
 from nextlabel.geometry.units import Units
 from tests.conftest import ROOT, required
-from tests.footage import write_zip
+from tests.footage import encoded, picture, write_zip
 
 WORKED = [10, 2, -0.9, 4, 1.8, 1.6, 0.3]
 WRITTEN = [name for name, each in BOX_FORMATS.items() if each.write]
@@ -181,7 +181,9 @@ def test_the_real_datumaro_reads_our_exports_and_we_read_its(tmp_path):
         members = written(kind) | {BOX_FORMATS[kind].cloud_path.format("a"): pcd_bytes(np.zeros((1, 4)))}
         ZipFile(write_zip(tmp_path / f"{kind}.zip", members)).extractall(tmp_path / theirs)
     [(path, text)] = CLASS_FORMATS["cvat_images"].write([NamedClass("Car", image="a.png")], ["Van", "Car"])
-    ZipFile(write_zip(tmp_path / "tags.zip", {path: text})).extractall(tmp_path / "cvat")
+    ZipFile(write_zip(tmp_path / "tags.zip", {path: text, "images/a.png": encoded(picture("dots"))})).extractall(
+        tmp_path / "cvat"
+    )
     run = subprocess.run(
         [python, ROOT / "tests/reference/read_with_datumaro.py", tmp_path], capture_output=True, text=True
     )

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,7 @@ from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.augmentation import Augmenter
 from nextlabel.models.box_coding import decode, encode
 from nextlabel.models.config import DetectorConfig
+from nextlabel.models.crops import corrected, corrections, crop
 from nextlabel.models.inputs import CloudLabels, levelled_points, load_examples
 from nextlabel.models.scoring import detect, evaluate
 from nextlabel.models.training import TrainingOptions, sampling_odds, train_detector
@@ -55,6 +58,37 @@ def test_saved_weights_give_the_same_detections(network, clouds, tmp_path):
     np.testing.assert_array_equal(
         detect(again, clouds[4].cloud).found.boxes, detect(network, clouds[4].cloud).found.boxes
     )
+
+
+def test_training_goes_on_from_the_last_weights_in_fewer_steps_unless_the_classes_changed(network, clouds):
+    def steps_taken(classes):
+        reports, options = [], TrainingOptions([None] * classes, effort=0.05)
+        trained = train_detector(clouds[:4], Tiling(), options, reports.append, copy.deepcopy(network))
+        return len(reports), evaluate(trained, [(each.cloud, each.objects) for each in clouds[4:]], "abc")[0].by_class[
+            "a"
+        ]
+
+    (warm_steps, warm), (cold_steps, cold) = steps_taken(2), steps_taken(3)
+    assert warm_steps < cold_steps / 3
+    assert warm > cold + 0.3
+
+
+def test_passes_differ_by_dropout_and_more_in_an_ensemble(network, clouds):
+    alone = detect(network, clouds[4].cloud)
+    np.testing.assert_allclose(alone.passes.mean(axis=1), alone.found.probabilities, atol=0.03)
+    options = TrainingOptions([None, None], steps=40, ensemble=2)
+    pair = train_detector(clouds[:4], Tiling(), options, lambda done: None)
+    differing = detect(pair, clouds[4].cloud).box_spreads.mean()
+    pair.members[1] = pair.members[0]
+    assert 0 < 2 * detect(pair, clouds[4].cloud).box_spreads.mean() < differing
+
+
+def test_corrections_round_trip_and_a_crop_is_in_its_boxs_frame():
+    rng = np.random.default_rng(0)
+    boxes, targets = (np.hstack([rng.uniform(-6, 6, (50, 3)), rng.uniform(1, 9, (50, 4))]) for _ in range(2))
+    np.testing.assert_allclose(iou_3d(corrected(boxes, corrections(boxes, targets)), targets), 1)
+    points, box = np.array([[10, 22, 1.5, 7], [40, 0, 0, 0]], np.float32), np.array([[10, 20, 1, 4, 1, 2, np.pi / 2]])
+    np.testing.assert_allclose(crop(points, box).points[0, :2], [[1, 0, 0.25, 7, 1], [0] * 5], atol=1e-6)
 
 
 def test_the_same_seed_trains_the_same_model(clouds):

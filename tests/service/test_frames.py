@@ -9,6 +9,8 @@ from nextlabel.selection.registry import scenarios_of
 from tests.footage import CLASSES, decoded, encoded, label_of, picture, pictures, write_video, write_zip
 from tests.service.conftest import Api, until
 
+FOR_FRAMES = [name for name in STRATEGIES if name != "box_disagreement"]
+
 
 @pytest.fixture
 def images(api):
@@ -37,8 +39,11 @@ def test_odd_drives_go_through_the_whole_loop(api, images, tmp_path):
     assert "2.png" in api.get(f"/sources/{images.add(write_zip(tmp_path / 'mixed.zip', mixed))}")["notes"][0]
     images.open_round(size=1)
     api.succeeded(api.post(f"/tasks/{images.claim()['task']['id']}/submit", label="bars")["job_id"])
-    for name in STRATEGIES:
-        assert len(images.select(strategy=name, size=99)["items"]) == 14, name
+    for name in FOR_FRAMES:
+        assert len(images.select(strategy=name, size=99, fill=True)["items"]) == 14, name
+    short = images.select(size=99)
+    assert len(short["items"]) <= 4
+    assert "near-duplicates" in short["notes"][0]
 
 
 def test_a_file_that_is_no_video_fails_its_job_by_name(api, images):
@@ -56,12 +61,12 @@ def test_imported_labels_follow_the_files_frame_numbers_and_export_again(images,
     assert images.export() == [{"drive": "first", "frame": "5", "label": "dots"}]
 
 
-@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("strategy", FOR_FRAMES)
 def test_every_strategy_keeps_to_its_scenarios_drives(api, trained_frames, strategy):
     drive_of = {frame["id"]: frame["source_name"] for frame in trained_frames.all("/frames")}
     one = next(source["id"] for source in trained_frames.all("/sources") if source["name"] == "one")
     for scenario in ("pool", "pool_stream", "stream_batch", "stream"):
-        request = {"strategy": strategy, "scenario": scenario, "fraction": 0.1, "source_id": one}
+        request = {"strategy": strategy, "scenario": scenario, "fraction": 0.1, "source_id": one, "fill": True}
         if scenario in scenarios_of(STRATEGIES[strategy]):
             selection = trained_frames.select(**request)
             assert selection["cost_estimate"]["cost"] == selection["cost_estimate"]["high"] == 0.6

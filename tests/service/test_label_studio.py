@@ -110,6 +110,8 @@ def test_rounds_go_out_with_prelabels_and_answers_come_back_with_or_without_the_
         studio.post(
             f"/api/projects/{their_id}/import", files={"file": ("new.png", encoded(picture("bars", 7)))}
         ).raise_for_status()
+        retrieve = {"id": "retrieve_tasks_predictions", "project": their_id}
+        studio.post("/api/dm/actions", params=retrieve, json={}).raise_for_status()
         [predicted] = next_task(studio, their_id)["predictions"]
         assert predicted["result"][0]["value"]["choices"] == ["bars"]
         assert httpx.get(lines[1].split()[-1].rpartition("/")[0] + "/health").status_code == 404

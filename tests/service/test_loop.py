@@ -104,12 +104,12 @@ def test_selection_uses_the_previous_version_while_the_next_trains_or_if_it_is_c
     assert api.post(f"/jobs/{job_id}/cancel")["status"] == "cancelled"
     assert selection["model_version"] == 1
     assert "previous version, 1" in selection["notes"][0]
-    assert trained.select(size=3)["notes"] == []
+    assert trained.select(size=3, fill=True)["notes"] == []
 
 
 def test_the_score_rule_stops_a_project(api, trained):
     api.call("PATCH", trained.path, json={"stop": {"score": 0.1}})
-    assert "validation score" in trained.get("/reports/progress")["stop_reason"]
+    assert "reached the target" in trained.get("/reports/progress")["stop_reason"]
     api.call("PATCH", trained.path, json={"stop": {"score": None}})
 
 

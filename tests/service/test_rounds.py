@@ -22,8 +22,8 @@ def test_selection_works_before_any_model_and_says_what_its_estimate_rests_on(ap
 
 
 def test_held_out_sources_are_never_offered_and_a_large_batch_gives_what_there_is(project, flat_cloud):
-    for split in ("validation", "test"):
-        project.add(flat_cloud(2, name=f"{split}.laz"), split=split)
+    for columns, split in enumerate(["validation", "test"], start=1):
+        project.add(flat_cloud(columns, name=f"{split}.laz"), split=split)
     selection = project.select(size=10**9)
     assert sorted(ids(selection)) == [tile["id"] for tile in project.all("/tiles") if tile["split"] == "pool"]
     assert "Only 3 items" in selection["notes"][0]

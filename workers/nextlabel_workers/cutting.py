@@ -71,7 +71,6 @@ class Cutter:
             with self.backend.storage.writing(self.layout_key) as path:
                 Layout.of(cloud).save(path)
         notes = [f"{each.name}: {each.non_finite:,} invalid points were left out." for each in files if each.non_finite]
-        notes += [f"{name} declares no unit, so metres are assumed."] * (units.name == "unknown")
         facts = {
             "point_count": cloud.point_count,
             "units": asdict(units),

@@ -17,6 +17,8 @@ def inspect(
     from nextlabel.formats import drive
 
     suffix = file.suffix.lower()
+    if not file.stat().st_size and not format_:
+        raise InvalidInput(f"{file.name} is empty.")
     facts = _labels(file, format_) if format_ or suffix in (".zip", ".json", ".xml", ".txt", ".csv") else None
     facts = facts or (_drive(file) if suffix in drive.SUFFIXES else _cloud(file))
     if as_json:

@@ -17,6 +17,8 @@ from nextlabel.schemas.rounds import RoundRead
 from nextlabel.schemas.tasks import FrameTask, Rectangle, TaskRead
 
 TASK_KEY = "nextlabel_task"
+# Label Studio shows only the one version that its project names, so all of our models go by one name.
+VERSION = "nextlabel-model"
 _TASKS_PER_REQUEST = 50
 _SIDES = ("x", "y", "width", "height")
 
@@ -35,7 +37,7 @@ def _interface(project: ProjectRead, current: str | None = None) -> str:
     return tostring(view, "unicode")
 
 
-def prediction(task: FrameTask, version: str) -> dict[str, Any]:
+def prediction(task: FrameTask) -> dict[str, Any]:
     start, (width, height) = task.starting_answer(), task.frame.size
     results = choice_result(start.label) if start.label else []
     for each in start.rectangles or []:
@@ -44,7 +46,7 @@ def prediction(task: FrameTask, version: str) -> dict[str, Any]:
         }
         place = {"from_name": CONTROL, "to_name": IMAGE, "original_width": width, "original_height": height}
         results.append(place | {"type": "rectanglelabels", "value": shares | {"rectanglelabels": [each.label]}})
-    return {"result": results, "model_version": version, "score": min((p.score for p in task.prelabels), default=0)}
+    return {"result": results, "model_version": VERSION, "score": min((p.score for p in task.prelabels), default=0)}
 
 
 def _rectangle(result: Any, size: Sequence[int]) -> dict[str, Any]:
@@ -122,23 +124,20 @@ class LabelStudio:
     def sent(self, round_: RoundRead) -> set[int]:
         return self._sent
 
-    def version(self) -> str:
-        return f"nextlabel-{self._project.read().model_version or 0}"
-
     def send(self, round_: RoundRead, tasks: Sequence[TaskRead]) -> None:
-        path, read, version = f"/api/projects/{self.id}", self._project.read(), self.version()
+        path, read = f"/api/projects/{self.id}", self._project.read()
         interface = _interface(read, self.api.call("GET", path + "/")["label_config"])
         self.api.call(
             "PATCH", path + "/", json={"label_config": interface, "expert_instruction": escape(read.instructions)}
         )
         frames = (task for task in tasks if isinstance(task, FrameTask))
         while some := list(islice(frames, _TASKS_PER_REQUEST)):
-            self.api.call("POST", f"{path}/import", json=[self._task(task, round_, version) for task in some])
+            self.api.call("POST", f"{path}/import", json=[self._task(task, round_) for task in some])
             self._sent.update(task.id for task in some)
-        if any(task.prelabels for task in tasks):  # it pre-fills only from the version that the project names
-            self.api.call("PATCH", path + "/", json={"model_version": version})
+        if any(task.starting_answer().label or task.prelabels for task in tasks):
+            self.api.call("PATCH", path + "/", json={"model_version": VERSION})
 
-    def _task(self, task: FrameTask, round_: RoundRead, version: str) -> dict[str, Any]:
+    def _task(self, task: FrameTask, round_: RoundRead) -> dict[str, Any]:
         """The picture is stored in Label Studio, behind its own sign-in, so annotators need no access to us."""
         jpeg = self._project.client.request("GET", f"/frames/{task.item_id}/image", params={"format": "jpeg"}).content
         upload = {"params": {"commit_to_project": "false"}, "files": {"file": (f"task-{task.id}.jpg", jpeg)}}
@@ -146,5 +145,5 @@ class LabelStudio:
         stored = self.api.call("GET", f"/api/import/file-upload/{upload_id}")["file"]
         frame, url = task.frame, f"/data/upload/{self.id}/{stored.rpartition('/')[2].partition('?')[0]}"
         data = {IMAGE: url, TASK_KEY: task.id, "round": round_.number, "drive": frame.source_name, "frame": frame.frame}
-        predicted = prediction(task, version)
+        predicted = prediction(task)
         return {"data": data | {"size": frame.size}, "predictions": [predicted] if predicted["result"] else []}

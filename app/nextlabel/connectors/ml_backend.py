@@ -9,7 +9,7 @@ from typing import Any
 from fastapi import APIRouter, FastAPI
 
 from nextlabel.client import ApiError, Project
-from nextlabel.connectors.label_studio import TASK_KEY, LabelStudio, prediction
+from nextlabel.connectors.label_studio import TASK_KEY, VERSION, LabelStudio, prediction
 from nextlabel.connectors.label_studio_api import LabelStudioError
 from nextlabel.edge.network import Network
 from nextlabel.errors import InvalidInput
@@ -21,22 +21,22 @@ from nextlabel.schemas.tasks import FrameTask
 class _Predictor:
     def __init__(self, project: Project, studio: LabelStudio) -> None:
         self._project, self._studio = project, studio
-        self._network: tuple[str, Network] | None = None
+        self._network: tuple[int | None, Network] | None = None
 
-    def __call__(self, task: Any, version: str) -> dict[str, Any] | list[Any]:
+    def __call__(self, task: Any, version: int | None) -> dict[str, Any] | list[Any]:
         """An empty list where there is nothing to say, which keeps the answers in order."""
         try:
             data = task["data"]
             if isinstance(data.get(TASK_KEY), int):
                 ours = self._project.client.get(f"/tasks/{data[TASK_KEY]}", FrameTask)
-                predicted = prediction(ours, version) if ours.project_id == self._project.id else {"result": []}
+                predicted = prediction(ours) if ours.project_id == self._project.id else {"result": []}
             else:
                 predicted = self._classify(str(data[IMAGE]), version)
         except (ApiError, LabelStudioError, InvalidInput, LookupError, TypeError, AttributeError):
             return []
         return predicted if predicted["result"] else []
 
-    def _classify(self, url: str, version: str) -> dict[str, Any]:
+    def _classify(self, url: str, version: int | None) -> dict[str, Any]:
         """An image that someone added to this Label Studio project. No other address is fetched."""
         folder, _, name = url.rpartition("/")
         if folder != f"/data/upload/{self._studio.id}" or name.startswith("."):
@@ -48,7 +48,7 @@ class _Predictor:
         picture, network = read_image(io.BytesIO(self._studio.api.request("GET", url).content), name), self._network[1]
         [row] = network.run(picture, ["probabilities"])["probabilities"]
         label = network.description["classes"][row.argmax()]
-        return {"result": choice_result(label), "score": float(row.max()), "model_version": version}
+        return {"result": choice_result(label), "score": float(row.max()), "model_version": VERSION}
 
 
 def listener(project: Project, studio: LabelStudio, secret: str, wake: threading.Event) -> FastAPI:
@@ -61,11 +61,11 @@ def listener(project: Project, studio: LabelStudio, secret: str, wake: threading
 
     @router.post("/setup")
     def setup() -> dict[str, str]:
-        return {"model_version": studio.version()}
+        return {"model_version": VERSION}
 
     @router.post("/predict")
     def predict(body: dict[str, Any]) -> dict[str, Any]:
-        version, tasks = studio.version(), body.get("tasks")
+        version, tasks = project.read().model_version, body.get("tasks")
         return {"results": [predictor(task, version) for task in (tasks if isinstance(tasks, list) else [])]}
 
     @router.post("/webhook", status_code=201)

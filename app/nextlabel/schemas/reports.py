@@ -91,6 +91,7 @@ class ModelRead(Reply):
     area_under_curve: float | None = Field(None, description="In the progress report: up to this model.")
     device: str
     created_at: datetime
+    score: float | None = Field(None, description="In the progress report: the one that the curve follows.")
 
 
 class ProgressReport(Reply):

@@ -1,6 +1,5 @@
 """`coverage` in one pass over a drive."""
 
-import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -9,12 +8,13 @@ import numpy as np
 from nextlabel.geometry.arrays import Floats
 from nextlabel.selection.coverage import DUPLICATE_GAP, STILL, Shots, cover_shots, doubt_of, looks_input, looks_of
 from nextlabel.selection.frames import Frames
-from nextlabel.selection.one_pass import NEVER, Holder, Pick
+from nextlabel.selection.one_pass import ALWAYS, NEVER, Holder, Pick
 from nextlabel.selection.pool import Options
 from nextlabel.selection.space import squared_lengths
 
 _SHOTS_PER_PICK = 4
 _KEPT_IN_MIND = 64
+_FRAMES_OF_A_STOP = 10
 
 
 @dataclass
@@ -26,6 +26,7 @@ class _Shot:
     moment: float
     weight: float
     mean: Floats
+    still_for: int  # frames since anything moved
 
     def merging_cost(self, other: "_Shot") -> float:
         """Ward's criterion, with a little for time, so that it also works without looks."""
@@ -76,7 +77,8 @@ class _Shortlist:
 
 class Covering:
     def __init__(self, options: Options) -> None:
-        self._options, self._moment, self._kept_at = options, 0.0, -math.inf
+        self._options, self._moment, self._kept_at = options, 0.0, 0.0
+        self._still_for = 0
         self._last: Floats | None = None
         self._kept: deque[Floats] = deque(maxlen=_KEPT_IN_MIND)
 
@@ -89,7 +91,8 @@ class Covering:
             motion = STILL if self._last is not None and self._repeats(look, self._last[None]) else 1
             self._last = self._last if motion == STILL else look
             self._moment += motion
-            shots.append(_Shot(frame_id, look, self._moment, motion * doubt, look))
+            self._still_for = self._still_for + 1 if motion == STILL else 0
+            shots.append(_Shot(frame_id, look, self._moment, motion * doubt, look, self._still_for))
         return shots
 
     @staticmethod
@@ -101,12 +104,13 @@ class Covering:
 
     def score(self, element: _Shot) -> float:
         """It grows with the time since the last kept frame, and with the distance to the recent ones."""
-        if not self._kept:
-            return 1e9
-        kept = np.stack(self._kept)
-        if self._repeats(element.look, kept):
+        kept = np.stack(self._kept) if self._kept else None
+        repeats = kept is not None and self._repeats(element.look, kept)
+        if element.still_for == _FRAMES_OF_A_STOP and not repeats:
+            return ALWAYS  # one frame for the whole stop
+        if repeats or element.still_for:
             return NEVER if self._options.may_stop_short else 0.0
-        novelty = float(squared_lengths(kept - element.look).min()) ** 0.25 if len(element.look) else 1
+        novelty = 1 if kept is None or not kept.size else float(squared_lengths(kept - element.look).min()) ** 0.25
         return float((element.moment - self._kept_at) * novelty * element.weight**0.5)
 
     def keep(self, element: _Shot) -> None:

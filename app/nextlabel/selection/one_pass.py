@@ -17,7 +17,7 @@ _LIVE_WINDOW_PICKS = 64
 _RECENT_FRAMES = 300
 _PICKS_TO_CATCH_UP = 3
 
-NEVER = -math.inf  # the score of a frame that is not to be kept, whatever the quota
+NEVER, ALWAYS = -1e300, 1e9  # scores that settle a frame's fate, whatever its rank
 
 Pick = tuple[int, float]  # a frame's id and its score
 
@@ -147,7 +147,7 @@ class _ImmediatePass(Pass):
         recent = np.fromiter(self._recent, float)
         better = (np.count_nonzero(recent > score) + np.count_nonzero(recent == score) / 2) / len(recent)
         self.seen += 1
-        if better >= rate or self.picked == self.quota.size:
+        if (better >= rate and score != ALWAYS) or self.picked == self.quota.size:
             return []
         self.picked += 1
         self.method.keep(element)

@@ -56,7 +56,12 @@ def open_stream(session: Session, project_id: int, request: StreamCreate) -> Str
         FRAME_INPUTS if (project.model_version and not project.external) or request.picked_on_device else (),
     )
     strategy = request.strategy or DEFAULT
-    runnable_strategy(strategy, available, scenario, hint=", and the project has no model of ours to run")
+    runnable_strategy(
+        strategy,
+        available,
+        scenario,
+        hint=", and your model runs only on your side" if project.external else ", and the project has no model yet",
+    )
     if not request.picked_on_device:
         new_pass(strategy, request)  # refuses a quota that cannot work
     stream = Stream(

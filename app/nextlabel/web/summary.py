@@ -12,9 +12,7 @@ _TEMPLATES.filters["figure"] = lambda value, digits=0: "\N{EN DASH}" if value is
 
 
 def render_summary(name: str, cost: CostReport, progress: ProgressReport, classes: ClassesReport) -> str:
-    curve = [
-        (m.spent.cost, m.validation.mean) for m in progress.models if m.validation and m.validation.mean is not None
-    ]
+    curve = [(m.spent.cost, m.score) for m in progress.models if m.score is not None]
     return _TEMPLATES.get_template("summary.html").render(
         name=name,
         today=datetime.now(UTC).date(),
@@ -23,5 +21,5 @@ def render_summary(name: str, cost: CostReport, progress: ProgressReport, classe
         classes=classes,
         curve=curve,
         most_spent=max((spent for spent, _ in curve), default=0) or 1,
-        scores={model.round_id: model.validation.mean for model in progress.models if model.validation},
+        scores={model.round_id: model.score for model in progress.models},
     )

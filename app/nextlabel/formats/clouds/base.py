@@ -30,7 +30,8 @@ class CloudFile:
         self.path, self.name, self._asked = path, name, (unit, z_unit)
         self.non_finite = 0
         self.bounds = np.array([[np.inf] * 3, [-np.inf] * 3])  # in its own units, once it has been read
-        path.stat()  # a missing file is not a damaged one
+        if not path.stat().st_size:
+            raise InvalidInput(f"{name} is empty.")
         with self._readably():
             self._open()
         if (self.count or 0) > MAX_POINTS:

@@ -19,7 +19,7 @@ _NAMES = (("x", "easting", "east", "e", *_DEGREE_NAMES), ("y", "northing", "nort
 _HEIGHT_NAMES = ("z", "elevation", "elev", "height", "altitude", "alt", "h")
 _UNIT_NAMES = {"m": "metre", "mm": "millimetre", "cm": "centimetre", "ft": "foot", "ftus": "us_survey_foot"}
 _IN_BRACKETS = re.compile(r"\s*[(\[]([^()\[\]]{0,30})[)\]]")
-_COMMENTS = ("#", "//")
+_COMMENT = re.compile(r"\s*(//|#(?![A-Z/0]+[!?]|N/A|##))")  # not a spreadsheet's error
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
@@ -53,19 +53,27 @@ class TextFile(CloudFile):
             for number, line in enumerate(sample)
             for delimiter in (";", "\t", "|", None, ",")
             if sum(map(_is_number, cells := _cells(line, delimiter))) >= 3
-            and not line.lstrip().startswith(_COMMENTS)
+            and not _COMMENT.match(line)
             and not (delimiter is None and cells[0].endswith(","))
         )
         self._first, self._delimiter = next(found, (-1, None))
         if self._first < 0:
-            raise ValueError(f"none of its first {_SAMPLE_LINES} lines has three numbers")
+            raise ValueError(f"none of its first {_SAMPLE_LINES} lines has three numbers without thousands separators")
+        # A first row with one bad cell is not a title.
+        while (
+            self._first
+            and sum(map(_is_number, _cells(sample[self._first - 1], self._delimiter)))
+            == 2
+            == len(_cells(sample[self._first - 1], self._delimiter)) - 1
+        ):
+            self._first -= 1
         self._header = ""
         self._columns = self._named_columns(sample[: self._first]) or self._unnamed_columns(sample[self._first :])
         self.count = int(sample[0]) if sample[0].strip().isdecimal() and self.name.lower().endswith(".pts") else None
         self._marks: set[str] = set()
 
     def _named_columns(self, above: list[str]) -> list[int]:
-        for line in reversed(above):
+        for number, line in reversed(list(enumerate(above))):
             marked = _IN_BRACKETS.sub(lambda found: ":" + found[1].replace(" ", ""), line.lower().lstrip("#/ "))
             cells = [cell.partition(":") for cell in _cells(marked, self._delimiter)]
             names = [name for name, _, _ in cells]
@@ -74,7 +82,7 @@ class TextFile(CloudFile):
             if min(found[:3]) >= 0:
                 unit, z_unit = (_UNIT_NAMES.get(cells[found[axis]][2]) for axis in (0, 2))
                 self.declared = Units().overruled("degree" if names[found[0]] in _DEGREE_NAMES else unit, z_unit)
-                self._header, self._width = line.strip(), len(names)
+                self._header, self._width, self._first = line.strip(), len(names), number + 1
                 return [column for column in found if column >= 0]
             if max(found[:2]) >= 0 and len(names) > 2:
                 raise InvalidInput(f"{self.name} has no column called {'xyz'[found.index(-1)]}.")
@@ -94,7 +102,11 @@ class TextFile(CloudFile):
         lines, number = islice(self._lines(), self._first, None), self._first + 1
         while block := list(islice(lines, _LINES_PER_CHUNK)):
             try:
-                rows = np.loadtxt(block, delimiter=self._delimiter, ndmin=2) if block[0].strip() else np.empty((0, 0))
+                rows = (
+                    np.loadtxt(block, delimiter=self._delimiter, comments=None, ndmin=2)
+                    if block[0].strip()
+                    else np.empty((0, 0))
+                )
             except ValueError:
                 rows = np.empty((0, 0))
             yield stacked(
@@ -108,7 +120,7 @@ class TextFile(CloudFile):
         for number, line in enumerate(block, start=first_number):
             cells = _cells(line, self._delimiter)
             is_count = len(cells) == 1 and cells[0].isdecimal() and self.count is not None
-            if not cells or is_count or line.strip() == self._header or line.lstrip().startswith(_COMMENTS):
+            if not cells or is_count or line.strip() == self._header or _COMMENT.match(line):
                 continue
             if not max(self._columns[:3]) < len(cells) <= self._width:
                 raise InvalidInput(f"{self.name}, line {number}: it has {len(cells)} values, not {self._width}.")

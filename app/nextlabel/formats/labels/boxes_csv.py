@@ -31,4 +31,6 @@ def box_rows(cloud: str, boxes: Iterable[NamedBox]) -> Iterator[list[object]]:
         yield [cloud, each.label, *each.box, int(each.ignore), *([] if each.score is None else [each.score, 1])]
 
 
-FORMAT = Format(".csv", lambda text: "label" in text.lower() and "cloud" in text.lower(), _read)
+FORMAT = Format(
+    ".csv", lambda text: "cloud" in text.lower() and ("label" in text.lower() or "yaw" in text.lower()), _read
+)

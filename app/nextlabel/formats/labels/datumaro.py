@@ -7,6 +7,8 @@ from pathlib import PurePosixPath
 from nextlabel.formats.archives import Member
 from nextlabel.formats.labels.named import Boxes, Clouds, Format, LabelFile, NamedBox, add_cloud, numbers, wrapped
 
+_POINT_CLOUD = 6  # without it, Datumaro expects images
+
 
 def _read(files: Sequence[LabelFile]) -> Boxes:
     found: Boxes = {}
@@ -56,7 +58,10 @@ def _write(clouds: Clouds, classes: Sequence[str]) -> Iterator[Member]:
     ]
     labels = [{"name": name, "parent": "", "attributes": []} for name in classes]
     categories = {"label": {"labels": labels, "attributes": ["occluded"]}}
-    yield "annotations/default.json", json.dumps({"info": {}, "categories": categories, "items": items})
+    yield (
+        "annotations/default.json",
+        json.dumps({"info": {}, "media_type": _POINT_CLOUD, "categories": categories, "items": items}),
+    )
 
 
 FORMAT = Format(

@@ -35,7 +35,7 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
         if (score := model.validation if validated else model.held_out) and score.mean is not None:
             curve.append(score.mean)
             spends.append(model.spent)
-            model.gain, model.area_under_curve = curve[-1] - curve[0], area_under(curve)
+            model.score, model.gain, model.area_under_curve = curve[-1], curve[-1] - curve[0], area_under(curve)
     labels = [each.boxes if project.draws_boxes else each.items for each in spends]
     objects = select(func.count()).select_from(LabelledObject).join(Source)
     doubles = select(func.count(Task.agreement), func.avg(Task.agreement)).where(Task.project_id == project_id)

@@ -15,8 +15,8 @@ function plot(description, type, data, options) {
 }
 
 export function scoreAgainstCost(models, currency) {
-  const datasets = [["validation", "accent"], ["test", "warm"]].map(([split, name]) => ({
-    label: split, showLine: true, clip: false, pointRadius: 4, borderColor: colour(name), backgroundColor: colour(name),
+  const datasets = [["validation", "accent"], ["held_out", "accent"], ["test", "warm"]].map(([split, name]) => ({
+    label: split.replace("_", " "), showLine: true, clip: false, pointRadius: 4, borderColor: colour(name), backgroundColor: colour(name),
     data: models.filter((model) => model[split]?.mean != null).map((model) => ({ x: model.spent.cost, y: model[split].mean })),
   }));
   const scales = { x: axis(`${currency} spent`, { min: 0 }), y: axis("score", { min: 0, max: 1 }) };

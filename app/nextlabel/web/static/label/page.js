@@ -13,6 +13,7 @@ const REASONS = {
 const IDLE_SECONDS = 30;
 
 export async function labelling({ path, project, signal, refresh }, reviewing) {
+  if (project.rectangles) return [card(12, "Rectangles are drawn in another tool", hint("Connect Label Studio or CVAT with `nextlabel connect`."))];
   const kind = project.kind === "image" ? frames : tiles;
   const [stage, panel] = [card(9), card(3)];
   let task, editor, ahead, keys = {}, busy = false, unsaved = false, active = 0, lastInput = 0;

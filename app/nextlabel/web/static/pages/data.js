@@ -66,11 +66,11 @@ export async function data({ path, project, signal, to }) {
   every(1, signal, update);
   const coverage = { named: "Clouds it names", all: "All clouds", none: "No cloud" };
   return [
-    card(7, ofTiles ? "Upload clouds: LAS or LAZ" : "Upload drives: video, images or zips",
+    card(7, ofTiles ? "Upload clouds, or a zip of them" : "Upload drives: video, images or zips",
       form("Upload", send("/sources"), field("Files", "file", { type: "file", multiple: true, required: true }), choice("Split", "split", SPLITS),
         !ofTiles && number("Frames a second", "sample_rate", null, { placeholder: "2; 0 takes all" })), bar),
     card(5, "Import existing labels",
-      form("Import", send("/labels"), field(ofTiles ? "boxes.csv" : "labels.csv", "file", { type: "file", required: true }), ofTiles && choice("Complete for", "covers", coverage))),
+      form("Import", send("/labels"), field("A label file or zip", "file", { type: "file", required: true }), ofTiles && choice("Complete for", "covers", coverage))),
     card(4, "Sources", sourcesBox),
     card(5, ofTiles ? "Map of tiles" : "Timeline", mapBox),
     card(3, "Jobs", jobsBox),

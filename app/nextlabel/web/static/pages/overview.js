@@ -16,7 +16,9 @@ function nextStep({ to }, cost, progress) {
   if (progress.retraining) return ["Retraining", link(to("data"), "Watch the job")];
   if (progress.stopped) return ["Stopped", progress.stop_reason];
   if (!progress.items.unlabelled) return ["All labelled", "Export the labels, or ", link(to("data"), "add data")];
-  const bought = last?.gain != null && before.gain != null ? `The last bought ${signed(last.gain - before.gain)}. ` : "";
+  const { advice } = progress;
+  if (advice?.stop) return ["Consider stopping", `One more round should add ${signed(advice.gain)} for ${figure(advice.cost, 2)}. `, link(to("select"), "Select a round")];
+  const bought = advice ? `It should add ${signed(advice.gain)}. ` : last?.gain != null && before.gain != null ? `The last bought ${signed(last.gain - before.gain)}. ` : "";
   const price = cost.forecast.next_round === null ? "First round" : `About ${figure(cost.forecast.next_round, 2)}`;
   return [price, bought, link(to("select"), "Select a round")];
 }
@@ -38,16 +40,18 @@ export async function overview(view) {
     ...(ofTiles && { Boxes: (round) => figure(round.actual.boxes) }),
     Estimate: (round) => figure(round.estimate.cost, 2),
     Cost: (round) => figure(round.actual.cost, 2),
-    Score: (round) => figure(progress.models.find((model) => model.round_id === round.round_id)?.validation?.mean, 3),
+    Score: (round) => figure(progress.models.find((model) => model.round_id === round.round_id)?.score, 3),
     Status: (round) => (round.status === "open" ? button("Close now", close(round)) : round.status),
   };
   const files = { "Client report": "/reports/summary", Labels: "/export" };
   for (const name of ["cost", "progress", "classes", "annotators"]) files[`${name}.csv`] = `/reports/${name}?format=csv`;
-  const fitted = cost.fitted_rates, isScored = progress.models.some((model) => model.validation || model.test);
+  const heldOut = !progress.models.some((model) => model.validation) && progress.models.at(-1)?.held_out;
+  const fitted = cost.fitted_rates, isScored = progress.models.some((model) => model.validation || model.test || model.held_out);
   return [
     headline("Spent", figure(cost.spent.cost, 2), cost.currency, cost.budget === null ? "" : `, with ${figure(cost.available, 2)} of the budget free`),
     headline("Labelled", figure(progress.items.labelled), `of ${figure(pool)} ${ofTiles ? `tiles, with ${figure(progress.objects)} objects` : "frames"}`),
-    headline(ofTiles ? "Validation AP50" : "Validation accuracy", figure(progress.score, 3), progress.gain === null ? "No score yet" : `${signed(progress.gain)} since the first model`),
+    headline(`${heldOut ? "Held-out" : "Validation"} ${ofTiles ? "AP50" : "accuracy"}`, figure(progress.score, 3),
+      progress.gain === null ? "No score yet" : heldOut ? `90% interval ${figure(heldOut.low, 2)} to ${figure(heldOut.high, 2)}` : `${signed(progress.gain)} since the first model`),
     headline("Next", ...nextStep(view, cost, progress)),
     card(4, "Score against cost", isScored ? scoreAgainstCost(progress.models, cost.currency) : hint("To score each model, upload validation data and import its labels under Data.")),
     card(4, "Class balance", balance.kl_to_uniform === null ? hint("This fills in as the pool is labelled.")

@@ -8,7 +8,7 @@ const ITEMS_LISTED = 200;
 export async function selecting({ path, project, to }) {
   const ofTiles = project.kind === "point_cloud", noun = ofTiles ? "tiles" : "frames";
   const [all, { model_version: version }, map] = await Promise.all([get("/strategies"), get(path), get(`${path}/embedding-map`)]);
-  const strategies = all.filter((each) => (!ofTiles || each.for_tiles) && (version || !each.needs.length));
+  const strategies = all.filter((each) => (ofTiles || project.rectangles ? each.for_tiles : each.name !== "box_disagreement") && (version || !each.needs.length));
   const [batches, detail] = [h("div", hint("Tick strategies above, and compare them. Nothing is spent until a round opens.")), h("div", hint("Choose Why beside a batch."))];
 
   function explain(selection) {
@@ -22,7 +22,7 @@ export async function selecting({ path, project, to }) {
       fill(why, `Pick ${item.rank} is ${where}, in ${place.source_name}. By this strategy's measure it scored ${figure(item.score, 3)}.`, lower);
     };
     const columns = {
-      Pick: (item) => item.rank, Score: (item) => figure(item.score, 3),
+      Pick: (item) => item.rank, Score: (item) => (item.held_out ? "held out" : figure(item.score, 3)),
       ...(ofTiles && { "Expected new boxes": (item) => figure(item.expected_boxes, 1) }),
       "": (item) => button("Details", describe(item)),
     };
@@ -46,7 +46,7 @@ export async function selecting({ path, project, to }) {
     const columns = {
       Strategy: (each) => each.strategy,
       Items: (each) => figure(each.items.length),
-      ...(ofTiles && { Boxes: (each) => figure(each.cost_estimate.boxes) }),
+      ...((ofTiles || project.rectangles) && { Boxes: (each) => figure(each.cost_estimate.boxes) }),
       Cost: ({ cost_estimate: { cost, low, high } }) => [figure(cost, 2), high > low && h("span.quiet", ` (${figure(low, 2)} to ${figure(high, 2)})`)],
       "Shared with first": (each) => (each === made[0] ? "" : figure(each.items.filter((item) => first.has(item.id)).length)),
       "": (each) => [button("Why", () => explain(each)), " ", each.items.length > 0 && button("Open round", open(each), ".primary")],
@@ -57,7 +57,7 @@ export async function selecting({ path, project, to }) {
     if (made.length) explain(made[0]);
   }
 
-  const ticked = ["random", "entropy", "entropy_core_set", "tegls"];
+  const ticked = ["auto", "random", "entropy_core_set", "tegls"];
   const ticks = strategies.map(({ name, summary }) =>
     h("label.tick", { title: summary }, h("input", { type: "checkbox", name: "strategy", value: name, checked: ticked.includes(name) }), name));
   return [
