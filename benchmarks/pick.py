@@ -34,8 +34,11 @@ def write_model(dataset: DriveDataset, path: Path) -> None:
     for drive in dataset.of("initial"):
         pixels = (network_pixels(shot.picture()) for shot in open_footage(drive.path).shots())
         features = frame_features(backbone, pixels, lambda count: None)
-        drives.append(DriveLabels(features, np.array([drive.labels.get(n, -1) for n in range(len(features))])))
-    model = train_frame_model(drives, len(dataset.classes), "", steps=None, seed=0, report=lambda _: None, outputs=())
+        labels = np.array([drive.labels.get(number, -1) for number in range(len(features))])
+        drives.append(DriveLabels(features, np.array([shot.time for shot in open_footage(drive.path).shots()]), labels))
+    model = train_frame_model(
+        drives, len(dataset.classes), "", steps=None, seed=0, report=lambda _: None, outputs=["losses"]
+    )
     export_onnx(backbone, model.head, path, {})
 
 
@@ -58,7 +61,9 @@ def time_selection(model: Path, video: Path) -> None:
         frames.append(frame_inputs(network, picture, shot.time, network.outputs))
         spent += time.perf_counter() - start
     print(f"network: {1000 * spent / len(frames):.2f} ms a frame")
-    for name in (name for name, strategy in STRATEGIES.items() if strategy.method):
+    for name in (
+        name for name, strategy in STRATEGIES.items() if strategy.method and strategy.needs <= network.outputs
+    ):
         for scenario in (Scenario.STREAM_BATCH, Scenario.STREAM):
             one_pass = open_pass(STRATEGIES[name], Quota(fraction=0.1, length=len(frames)), Options(scenario=scenario))
             start = time.perf_counter()

@@ -96,8 +96,8 @@ def test_the_same_seed_trains_the_same_model(clouds):
     np.testing.assert_array_equal(first, second)
 
 
-def test_a_cloud_of_one_point_trains_and_scores(tmp_path):
-    cloud = write_tiled_cloud([np.array([[1.0, 2, 3, 0]])], Tiling(), tmp_path, "dot")
+def test_a_cloud_of_two_points_with_signed_intensity_trains_and_scores(tmp_path):
+    cloud = write_tiled_cloud([np.array([[1.0, 2, 3, 5], [1, 2, 3, -7]])], Tiling(), tmp_path, "dot")
     embeddings = detect(train([CloudLabels(cloud, NOTHING, np.ones(1, bool))], 3), cloud).embeddings
     assert np.isfinite(embeddings).all()
 
@@ -115,7 +115,7 @@ def test_empty_tiles_come_up_a_tenth_as_often_and_rare_classes_more_often():
 
 def test_boxes_in_an_unlabelled_tile_teach_objects_but_not_background(clouds):
     partial = CloudLabels(clouds[0].cloud, clouds[0].objects, ~clouds[0].labelled)
-    examples = load_examples([partial], np.random.default_rng(0))
+    examples = load_examples([partial], 32, np.random.default_rng(0))
     config = DetectorConfig.fit(12.8, [CAR, CAR], NOTHING)
     views = list(map(Augmenter(config, examples, np.random.default_rng(0)), examples))
     assert all(len(view.objects) and not view.known.any() for view in views)
@@ -123,7 +123,7 @@ def test_boxes_in_an_unlabelled_tile_teach_objects_but_not_background(clouds):
 
 
 def test_augmented_boxes_stay_on_their_points(clouds):
-    examples = load_examples(clouds[:2], np.random.default_rng(0))
+    examples = load_examples(clouds[:2], 32, np.random.default_rng(0))
     augment = Augmenter(DetectorConfig.fit(12.8, [CAR, CAR], NOTHING), examples, np.random.default_rng(0))
     inside = around = 0
     for view in map(augment, examples):
@@ -136,7 +136,7 @@ def test_augmented_boxes_stay_on_their_points(clouds):
 
 def test_a_very_dense_tile_is_thinned(tmp_path):
     points = np.random.default_rng(0).uniform(0, 9, (200_000, 4))
-    [seen] = levelled_points(write_tiled_cloud([points], Tiling(), tmp_path, "dense"), np.array([0]))
+    [seen] = levelled_points(write_tiled_cloud([points], Tiling(), tmp_path, "dense"), np.array([0]), 32)
     assert 1000 < len(seen) <= 4096
 
 

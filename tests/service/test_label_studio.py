@@ -127,11 +127,15 @@ def test_rectangles_go_out_and_come_back_in_pixels(api, client, studio, drives):
     ids = [frame["id"] for frame in project.all("/frames")]
     found = {"detection_item_ids": ids[:1], "boxes": [[16, 12, 32, 6]], "scores": [0.9], "classes": [0]}
     client.project(project.id).upload_outputs(item_ids=ids, **found)
-    project.open_round(1)
+    round_ = project.open_round(2, fill=True)
     command = connect(api, studio, project)
-    task = next_task(studio, nextlabel(*command, "--once").splitlines()[0].rpartition("/")[2])
+    their_id = nextlabel(*command, "--once").splitlines()[0].rpartition("/")[2]
+    task = next_task(studio, their_id)
     [result] = task["predictions"][0]["result"]
     assert [result["value"][side] for side in ("x", "y", "width", "height")] == [25, 25, 50, 12.5]
     annotate(studio, task, [result])
     nextlabel(*command, "--once")
     assert [each["bbox"] for each in project.get("/export")["annotations"]] == [[16, 12, 32, 6]]
+    api.post(f"/rounds/{round_['id']}/close")
+    nextlabel(*command, "--once")
+    assert studio.get(f"/api/projects/{their_id}/").json()["task_number"] == 1

@@ -30,6 +30,9 @@ class Tool(Protocol):
 
     def send(self, round_: RoundRead, tasks: Sequence[TaskRead]) -> None: ...
 
+    def retire(self, round_: RoundRead) -> None:
+        """The round has ended, so nobody should be given what is left of it."""
+
 
 @dataclass
 class Tally:
@@ -54,7 +57,9 @@ class Bridge:
                 self._handled[each.task_id, each.author] = each.answer
         for round_ in self._project.rounds():
             is_due = round_.id not in self._handed_over or everything or round_.tasks[TaskStatus.PENDING] > 0
-            if round_.status == RoundStatus.OPEN and is_due:
+            if round_.status != RoundStatus.OPEN:
+                self._tool.retire(round_)
+            elif is_due:
                 there = self._tool.sent(round_)
                 if tasks := [task for task in self._project.client.hand_over(round_.id) if task.id not in there]:
                     self._tool.send(round_, tasks)

@@ -67,6 +67,9 @@ class Cvat:
     def sent(self, round_: RoundRead) -> set[int]:
         return {task_id for ours in self._frames.values() for task_id in ours if task_id}
 
+    def retire(self, round_: RoundRead) -> None:
+        """A job may hold work that was never marked completed, so it stays."""
+
     def send(self, round_: RoundRead, tasks: Sequence[TaskRead]) -> None:
         """A task takes its name last, so one that was cut short is known, and is sent again."""
         name, known = f"Round {round_.number}", {label.name for label in self._theirs.get_labels()}

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from html import escape
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
@@ -78,6 +79,7 @@ class LabelStudio:
         }
         self.id: int = (found or api.call("POST", "/api/projects/", json=settings))["id"]
         self._sent: set[int] = set()
+        self._unanswered: dict[int, object] = {}  # their task's id, and its round's number
         self._people: dict[int, str] = {}
         self._since = ""
 
@@ -100,9 +102,13 @@ class LabelStudio:
         ):
             if isinstance(task_id := task["data"].get(TASK_KEY), int):
                 self._sent.add(task_id)
-                for annotation in sorted(task["annotations"], key=lambda each: each["id"]):
-                    if not annotation["was_cancelled"] and (answer := self._answer(annotation, task["data"])):
-                        yield Finished(task_id, f"label-studio:{self._person(annotation['completed_by'])}", answer)
+                given = sorted(
+                    (each for each in task["annotations"] if not each["was_cancelled"]), key=itemgetter("id")
+                )
+                self._unanswered[task["id"]] = None if given else task["data"].get("round")
+                for person, annotation in {self._person(each["completed_by"]): each for each in given}.items():
+                    if answer := self._answer(annotation, task["data"]):
+                        yield Finished(task_id, f"label-studio:{person}", answer)
         self._since = newest["tasks"][0]["updated_at"] if newest["tasks"] else ""
 
     def _answer(self, annotation: Any, data: Any) -> dict[str, Any] | str | None:
@@ -123,6 +129,12 @@ class LabelStudio:
 
     def sent(self, round_: RoundRead) -> set[int]:
         return self._sent
+
+    def retire(self, round_: RoundRead) -> None:
+        for their_id in [each for each, number in self._unanswered.items() if number == round_.number]:
+            del self._unanswered[their_id]
+            if not self.api.call("GET", f"/api/tasks/{their_id}/")["total_annotations"]:
+                self.api.call("DELETE", f"/api/tasks/{their_id}/")
 
     def send(self, round_: RoundRead, tasks: Sequence[TaskRead]) -> None:
         path, read = f"/api/projects/{self.id}", self._project.read()

@@ -94,7 +94,7 @@ def write_tiled_cloud(chunks: Iterable[Floats], tiling: Tiling, folder: Path, na
             records, summary = _sort_by_cell(chunk, tiling.stride, base_height)
             file.write(records.data)
             summaries.append(summary)
-            intensity += float(chunk[:, 3].sum())
+            intensity += float(chunk[:, 3].clip(min=0).sum())  # a PTS file's is signed
     if not summaries:
         raise InvalidInput(f"{name} holds no points.")
 

@@ -14,6 +14,13 @@ _MIN_CELLS, _MAX_CELLS = 32, 128
 _CELLS_ACROSS_NARROWEST_CLASS = 1.5
 
 
+def cells_for(tile_size: float, declared_sizes: Sequence[Sequence[float] | None], voxel_size: float | None) -> int:
+    if voxel_size is None:
+        narrowest = min((min(size[:2]) for size in declared_sizes if size), default=math.inf)
+        voxel_size = min(narrowest / _CELLS_ACROSS_NARROWEST_CLASS, tile_size / _MIN_CELLS)
+    return min(max(8 * round(tile_size / voxel_size / 8), 8), _MAX_CELLS)
+
+
 @dataclass(frozen=True)
 class DetectorConfig:
     """Heights are metres above the local ground."""
@@ -42,10 +49,7 @@ class DetectorConfig:
         for index, declared in enumerate(declared_sizes):
             drawn = labelled.boxes[labelled.classes == index, 3:6]
             sizes.append(list(declared or (np.median(drawn, axis=0) if len(drawn) else usual).tolist()))
-        if voxel_size is None:
-            narrowest = min((min(size[:2]) for size in declared_sizes if size), default=math.inf)
-            voxel_size = min(narrowest / _CELLS_ACROSS_NARROWEST_CLASS, tile_size / _MIN_CELLS)
-        cells = min(max(8 * round(tile_size / voxel_size / 8), 8), _MAX_CELLS)
+        cells = cells_for(tile_size, declared_sizes, voxel_size)
         heights = [size[2] for size in sizes]
         tops = labelled.boxes[:, 2] + labelled.boxes[:, 5] / 2
         ceiling = max_height or 1.2 * max(*heights, float(np.quantile(tops, 0.98)) if len(tops) else 0)

@@ -13,7 +13,7 @@ from nextlabel.geometry.boxes import Objects, radii, shifted
 from nextlabel.geometry.matching import within
 from nextlabel.geometry.scans import SCAN_RANGE
 
-_POINTS_ALONG_A_TILE = 64
+_POINTS_ALONG_A_VOXEL = 2
 _MAX_EMPTY_TILES = 20_000
 
 
@@ -44,12 +44,15 @@ class Example:
     from_scan: bool = False  # in a sensor's frame, so that its objects are all seen from one side
 
 
-def levelled_points(cloud: TiledCloud, tiles: Sequence[int] | Ints, margin: float = 0.0) -> Iterator[Floats]:
+def levelled_points(
+    cloud: TiledCloud, tiles: Sequence[int] | Ints, cells: int, margin: float = 0.0
+) -> Iterator[Floats]:
     """Each tile's points with z above the ground, and intensity relative to the cloud's mean."""
-    limit = int((_POINTS_ALONG_A_TILE * (1 + 2 * margin / cloud.tiling.size)) ** 2)
+    along = _POINTS_ALONG_A_VOXEL * cells
+    limit = int((along * (1 + 2 * margin / cloud.tiling.size)) ** 2)
     for tile, points in zip(tiles, cloud.read(tiles, margin), strict=True):
         if len(points) > limit:
-            points = _thin(points, limit, cloud.tiling.size / _POINTS_ALONG_A_TILE)
+            points = _thin(points, limit, cloud.tiling.size / along)
         points[:, 2] -= points[:, :2] @ cloud.slopes[tile]
         points[:, 3] = np.log1p(np.maximum(points[:, 3], 0) / (cloud.mean_intensity or 1))
         yield points
@@ -77,7 +80,7 @@ def to_tile_frame(cloud: TiledCloud, tile: int, boxes: Floats) -> Floats:
     return local
 
 
-def load_examples(clouds: Sequence[CloudLabels], rng: np.random.Generator) -> list[Example]:
+def load_examples(clouds: Sequence[CloudLabels], cells: int, rng: np.random.Generator) -> list[Example]:
     """Every tile that holds an object, and the labelled ones that hold none, or a sample if they are many."""
     empty_share = _MAX_EMPTY_TILES / max(sum(int(known.labelled.sum()) for known in clouds), 1)
     examples = []
@@ -90,17 +93,17 @@ def load_examples(clouds: Sequence[CloudLabels], rng: np.random.Generator) -> li
         elsewhere = ~objects.ignore
         elsewhere[within(cloud.origins[known.labelled], reach, objects.boxes)[1]] = False
         wanted[within(objects.boxes[elsewhere], reach, cloud.origins)[1]] = True
-        examples += _examples(known, np.flatnonzero(wanted))
+        examples += _examples(known, np.flatnonzero(wanted), cells)
     return examples
 
 
-def _examples(known: CloudLabels, tiles: Ints) -> list[Example]:
+def _examples(known: CloudLabels, tiles: Ints, cells: int) -> list[Example]:
     cloud, objects, tiling = known.cloud, known.objects, known.cloud.tiling
     reach = tiling.size / 2 + tiling.margin + radii(objects.boxes).max(initial=0)
     owners, nearby = within(cloud.origins[tiles], reach, objects.boxes)
     bounds = np.searchsorted(owners, np.arange(len(tiles) + 1))
     examples = []
-    for index, points in enumerate(levelled_points(cloud, tiles, tiling.margin)):
+    for index, points in enumerate(levelled_points(cloud, tiles, cells, tiling.margin)):
         tile, near = int(tiles[index]), objects[nearby[bounds[index] : bounds[index + 1]]]
         local = near.with_boxes(to_tile_frame(cloud, tile, near.boxes))
         from_scan = bool(np.abs(cloud.origins[tile]).max() < SCAN_RANGE)

@@ -59,7 +59,7 @@ def _propose(detector: Detector, cloud: TiledCloud, tiles: Ints) -> tuple[Detect
     An opinion is the member's probabilities and then its correction to the box, both read at the same cell.
     """
     config = detector.config
-    batch = batch_points(list(levelled_points(cloud, tiles)), detector.device)
+    batch = batch_points(list(levelled_points(cloud, tiles, config.cells)), detector.device)
     members = [_both_ways(member, *batch) for member in detector.members]
     maps = _mean(members)
     cells = peaks(maps)
@@ -84,7 +84,12 @@ def _second_look(detector: Detector, cloud: TiledCloud, boxes: Floats) -> tuple[
     groups = np.split(order, starts[1:])
     for start in range(0, len(tiles), _TILES_PER_REFINING):
         some = slice(start, start + _TILES_PER_REFINING)
-        seen = zip(tiles[some], levelled_points(cloud, tiles[some], cloud.tiling.margin), groups[some], strict=True)
+        seen = zip(
+            tiles[some],
+            levelled_points(cloud, tiles[some], detector.config.cells, cloud.tiling.margin),
+            groups[some],
+            strict=True,
+        )
         crops = [crop(points, to_tile_frame(cloud, tile, boxes[rows])) for tile, points, rows in seen]
         rows = np.concatenate(groups[some])
         probabilities[rows], changes[rows] = detector.refiner(Crops.join(crops))

@@ -13,7 +13,7 @@ from nextlabel.geometry.arrays import Floats
 from nextlabel.geometry.boxes import Objects
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.augmentation import Augmenter
-from nextlabel.models.config import DetectorConfig
+from nextlabel.models.config import DetectorConfig, cells_for
 from nextlabel.models.detector import Detector
 from nextlabel.models.devices import best_device
 from nextlabel.models.inputs import CloudLabels, batch_points, load_examples
@@ -21,7 +21,7 @@ from nextlabel.models.lessons import Notebook
 from nextlabel.models.loss import detection_loss
 from nextlabel.models.refiner import lesson_order
 
-_TILES_PER_STEP = 16
+_CELLS_PER_STEP = 16 * 32 * 32
 _EMPTY_ODDS = 0.1
 _LEARNING_RATE = 0.005
 _WEIGHT_DECAY = 0.05
@@ -55,7 +55,7 @@ def train_detector(
 ) -> Detector:
     """It goes on from `previous`, where that fits. `report` is called with the share of the work that is done."""
     rng = np.random.default_rng(options.seed)
-    examples = load_examples(clouds, rng)
+    examples = load_examples(clouds, cells_for(tiling.size, options.class_sizes, options.voxel_size), rng)
     if not examples:
         raise Conflict("There is nothing to train on: no tile of the pool is labelled.")
     inside = [each.objects[tiling.holds(each.objects.boxes) & ~each.objects.ignore] for each in examples]
@@ -73,6 +73,7 @@ def train_detector(
     detector.steps.fill_(due)
     augment, notebook = Augmenter(config, examples, rng), Notebook(config, rng)
     odds, real_steps = sampling_odds(inside, config.classes), round(_REAL_SHARE * steps)
+    tiles_per_step = min(max(_CELLS_PER_STEP // config.cells**2, 2), 16)
     refiner_steps = min(steps, _MAX_REFINER_STEPS)
     done, total = 0.0, steps * config.ensemble + refiner_steps * _REFINER_COST
 
@@ -83,8 +84,8 @@ def train_detector(
 
     def proposal_losses(network: nn.Module) -> Iterator[Tensor]:
         # Pasted objects look a little wrong, so the last steps go without, and only they teach the refiner.
-        with_paste = rng.choice(len(examples), (steps - real_steps, _TILES_PER_STEP), p=odds)
-        without = rng.choice(len(examples), (real_steps, _TILES_PER_STEP), p=odds**0.7 / (odds**0.7).sum())
+        with_paste = rng.choice(len(examples), (steps - real_steps, tiles_per_step), p=odds)
+        without = rng.choice(len(examples), (real_steps, tiles_per_step), p=odds**0.7 / (odds**0.7).sum())
         for left, batch in zip(range(steps - 1, -1, -1), [*with_paste, *without], strict=True):
             views = [augment(examples[index], paste=left >= real_steps) for index in batch]
             maps = network(*batch_points([view.points for view in views], detector.device))

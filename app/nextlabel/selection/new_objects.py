@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.selection.pool import Options, Picks, Pool, Prices, top
 
-_EXPLORED_SHARE = 0.05
+_EXPLORED_SHARE = 0.025
 _SEEN_AGAIN = 0.25  # the worth of an object that another scan of its sequence has shown
-_RARITY_POWER, _MAX_RARITY = 0.35, 3.0
+_RARITY_POWER, _MAX_RARITY = 0.2, 2.0
 
 
 def promising(pool: Pool, n: int, options: Options) -> Picks:

@@ -75,6 +75,8 @@ def content(backend: Backend, upload: Upload) -> Iterator[bytes]:
         digest.update(piece := backend.storage.path(part.file_key).read_bytes())
         yield piece
     if digest.hexdigest() != upload.digest:
+        with backend.write() as session:
+            discard(session, get(session, Upload, upload.id))
         raise InvalidInput(f"The parts of {upload.filename} do not have its sha256. Send it again.")
 
 

@@ -1,0 +1,105 @@
+"""The tables and plots of docs/results.md. Usage: python benchmarks/evidence.py RUNS PLOTS
+
+RUNS holds the `--out` folders of that page's commands.
+"""
+
+import csv
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from nextlabel.evaluation.advice import POOR_GAIN
+from nextlabel.simulation.figures import draw_curves
+from nextlabel.simulation.summary import Curves, curves_of
+
+RUNS, PLOTS = map(Path, sys.argv[1:3])
+
+
+def read(name: str) -> dict[str, Curves]:
+    with (RUNS / name / "results.csv").open(encoding="utf-8") as file:
+        return curves_of([{key: value or "nan" for key, value in row.items()} for row in csv.DictReader(file)])
+
+
+def table(*rows: list[object]) -> None:
+    header, *body = rows
+    print(*("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *body]), "", sep="\n")
+
+
+def final(curves: Curves, column: str) -> str:
+    return f"{curves.mean(column)[-1]:.3f} ± {curves.error(column)[-1]:.3f}"
+
+
+def ranked(curves: dict[str, Curves], column: str) -> list[tuple[str, Curves]]:
+    return sorted(curves.items(), key=lambda each: -each[1].mean(column)[-1])
+
+
+def tiles(name: str, column: str, counts: list[str], more: dict[str, Curves]) -> None:
+    curves = read(name) | more
+    mark = curves["entropy_core_set"].mean(column)[-1]
+    rows = []
+    for strategy, each in ranked(curves, column):
+        reach, amounts = each.spend_to_reach(mark, column), [each.mean(key)[-1] for key in ("cost", "boxes", *counts)]
+        cells = [final(each, column), *(f"{amount:.0f}" for amount in amounts), f"{reach:.0f}" if reach else "never"]
+        rows.append([f"`{strategy}`", *cells])
+    table(["Strategy", "Final AP50", "Cost", "Objects", *counts, f"Spend to reach {mark:.3f}"], *rows)
+    draw_curves(read(name), [("items", column), ("cost", column)], PLOTS / f"{name}.png")
+
+
+def frames() -> None:
+    curves = {
+        name: read(name) | {f"{k} at 20%": v for k, v in read(f"{name}20").items()} for name in ("signs", "minicar")
+    }
+    rows = [
+        [
+            f"`{strategy}`",
+            *(
+                cell
+                for of in curves.values()
+                for cell in (final(of[strategy], "score"), f"{of[strategy].area('score'):.2f}")
+            ),
+        ]
+        for strategy, _ in ranked(curves["minicar"], "score")
+    ]
+    table(["Strategy", "`signs`", "Area", "`minicar`", "Area"], *rows)
+    for name, each in curves.items():
+        draw_curves(each, [("round", "score"), ("items", "score")], PLOTS / f"{name}.png")
+
+
+def steps(name: str) -> list[tuple[dict[str, float], dict[str, float]]]:
+    """Every round of every run after the shared one, with the round before it."""
+    runs = (run for curves in read(name).values() for run in curves.runs)
+    numbers = (
+        [{k: float(v) for k, v in row.items() if k not in ("strategy", "scenario")} for row in run] for run in runs
+    )
+    return [pair for run in numbers for pair in pairwise(run)]
+
+
+def estimates(name: str) -> list[object]:
+    errors, held = [], []
+    for before, row in steps(name):
+        cost, boxes = row["cost"] - before["cost"], row["boxes"] - before["boxes"]
+        held.append(row["estimated_low"] <= cost <= row["estimated_high"])
+        if row["round"] >= 2:
+            errors.append([abs(row["estimated_cost"] / cost - 1), abs(row["estimated_boxes"] / max(boxes, 1) - 1)])
+    return [f"`{name}`", len(held), *(f"{share:.1%}" for share in (*np.median(errors, axis=0), np.mean(held)))]
+
+
+def advice(name: str) -> list[object]:
+    pairs = [(before["likely_gain"], row["score"] - before["score"]) for before, row in steps(name)]
+    likely, actual = np.array([pair for pair in pairs if not np.isnan(pair[0])]).T
+    groups = (likely < POOR_GAIN, likely >= POOR_GAIN)
+    cells = [
+        f"{chosen.sum()}: {likely[chosen].mean():+.3f}, {actual[chosen].mean():+.3f}" if chosen.any() else "0"
+        for chosen in groups
+    ]
+    return [f"`{name}`", *cells, f"{np.median(np.abs(likely - actual)):.3f}"]
+
+
+longer = {"random, 1,000 a round": read("street-random")["random"]}
+tiles("street", "score_car", ["count_large_vehicle", "count_person"], longer)
+tiles("forest", "score", [], {})
+frames()
+table(["Set", "Rounds", "Cost", "Boxes", "In the interval"], *map(estimates, ["street", "forest"]))
+table(["Set", "Stop", "Go on", "Median miss"], *map(advice, ["street", "forest", "signs", "minicar"]))
