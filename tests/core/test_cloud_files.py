@@ -66,7 +66,7 @@ def test_each_kind_gives_what_was_written_and_is_refused_by_name_when_cut_short(
         ROWS.replace(".", ","),
         ROWS.replace(" ", ", "),
         "//" + CSV.upper().replace(",", "\t"),
-        "Survey 1, 2 March\n\n" + CSV.replace("\n7", "\n,,,\n\n7"),
+        "Survey 12 03 2026\n\n" + CSV.replace("\n7", "\n,,,\n\n7"),
         CSV.replace("\n", ",\n"),
         'Id,Intensity,"Z (m)",Northing,Easting,note\na,10,3,-2.25,1.5,"x, y"\nb,,-6.5,5,40.125,\nc,255,9,8.75,7,z\n',
         "# a comment\n" + ROWS + "nan nan nan 0\n",

@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -14,6 +15,7 @@ from nextlabel.geometry.arrays import Floats
 from nextlabel.geometry.units import Units
 
 _SAMPLE_LINES, _LINES_PER_CHUNK, _LONGEST_LINE = 200, 200_000, 100_000
+_DELIMITERS = (";", "\t", "|", None, ",")  # None is any run of spaces
 _DEGREE_NAMES = ("lon", "long", "lng", "longitude")
 _NAMES = (("x", "easting", "east", "e", *_DEGREE_NAMES), ("y", "northing", "north", "n", "lat", "latitude"))
 _HEIGHT_NAMES = ("z", "elevation", "elev", "height", "altitude", "alt", "h")
@@ -23,18 +25,33 @@ _COMMENT = re.compile(r"\s*(//|#(?![A-Z/0]+[!?]|N/A|##))")  # not a spreadsheet'
 
 
 def _cells(line: str, delimiter: str | None) -> list[str]:
-    cells = (
-        line.split() if delimiter is None else next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    )
-    cells = [cell.strip().strip('"') for cell in cells]
+    split = csv.reader([line], delimiter=delimiter, skipinitialspace=True) if delimiter else iter([line.split()])
+    cells = [cell.strip().strip('"') for cell in next(split, [])]
     while cells and not cells[-1]:
         cells.pop()
     return cells
 
 
+def _plain(cell: str) -> str:
+    return cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+
+
 def _is_number(cell: str) -> bool:
-    plain = cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-    return bool(NUMBER.fullmatch(plain)) or plain.lower().lstrip("+-") in ("nan", "inf")
+    return bool(NUMBER.fullmatch(_plain(cell))) or cell.lower().lstrip("+-") in ("nan", "inf")
+
+
+def _as_header(line: str, delimiter: str | None) -> tuple[list[tuple[str, str]], list[int]]:
+    """Each column's name and unit, and where x, y, z and intensity are, or -1."""
+    marked = _IN_BRACKETS.sub(lambda found: ":" + found[1].replace(" ", ""), line.lower().lstrip("#/ "))
+    columns = [cell.partition(":")[::2] for cell in _cells(marked, delimiter)]
+    names, wanted = [name for name, _ in columns], (*_NAMES, _HEIGHT_NAMES, INTENSITY_NAMES)
+    return columns, [next((names.index(name) for name in each if name in names), -1) for each in wanted]
+
+
+def _is_point(line: str, delimiter: str | None) -> bool:
+    cells = _cells(line, delimiter)
+    is_split_wrongly = delimiter is None and any(cell.endswith(",") for cell in cells)
+    return sum(map(_is_number, cells)) >= 3 and not is_split_wrongly and not _COMMENT.match(line)
 
 
 class TextFile(CloudFile):
@@ -48,49 +65,33 @@ class TextFile(CloudFile):
 
     def _open(self) -> None:
         sample = list(islice(self._lines(), _SAMPLE_LINES))
-        found = (
-            (number, delimiter)
-            for number, line in enumerate(sample)
-            for delimiter in (";", "\t", "|", None, ",")
-            if sum(map(_is_number, cells := _cells(line, delimiter))) >= 3
-            and not _COMMENT.match(line)
-            and not (delimiter is None and cells[0].endswith(","))
-        )
-        self._first, self._delimiter = next(found, (-1, None))
-        if self._first < 0:
+        readings = [(number, line, delimiter) for number, line in enumerate(sample) for delimiter in _DELIMITERS]
+        header = next((each for each in readings if min(_as_header(*each[1:])[1][:3]) >= 0), None)
+        below = (each for each in readings if header is None or each[0] > header[0])
+        point = next((each for each in below if _is_point(*each[1:])), None)
+        if point is None:
             raise ValueError(f"none of its first {_SAMPLE_LINES} lines has three numbers without thousands separators")
-        # A first row with one bad cell is not a title.
-        while (
-            self._first
-            and sum(map(_is_number, _cells(sample[self._first - 1], self._delimiter)))
-            == 2
-            == len(_cells(sample[self._first - 1], self._delimiter)) - 1
-        ):
-            self._first -= 1
-        self._header = ""
-        self._columns = self._named_columns(sample[: self._first]) or self._unnamed_columns(sample[self._first :])
+        self._first, _, self._delimiter = point
+        self._header, self._marks = "", set[str]()
+        self._columns = self._named_columns(*header) if header else self._unnamed_columns(sample)
         self.count = int(sample[0]) if sample[0].strip().isdecimal() and self.name.lower().endswith(".pts") else None
-        self._marks: set[str] = set()
 
-    def _named_columns(self, above: list[str]) -> list[int]:
-        for number, line in reversed(list(enumerate(above))):
-            marked = _IN_BRACKETS.sub(lambda found: ":" + found[1].replace(" ", ""), line.lower().lstrip("#/ "))
-            cells = [cell.partition(":") for cell in _cells(marked, self._delimiter)]
-            names = [name for name, _, _ in cells]
-            wanted = (*_NAMES, _HEIGHT_NAMES, INTENSITY_NAMES)
-            found = [next((names.index(name) for name in each if name in names), -1) for each in wanted]
-            if min(found[:3]) >= 0:
-                unit, z_unit = (_UNIT_NAMES.get(cells[found[axis]][2]) for axis in (0, 2))
-                self.declared = Units().overruled("degree" if names[found[0]] in _DEGREE_NAMES else unit, z_unit)
-                self._header, self._width, self._first = line.strip(), len(names), number + 1
-                return [column for column in found if column >= 0]
-            if max(found[:2]) >= 0 and len(names) > 2:
-                raise InvalidInput(f"{self.name} has no column called {'xyz'[found.index(-1)]}.")
-        return []
+    def _named_columns(self, number: int, line: str, delimiter: str | None) -> list[int]:
+        columns, found = _as_header(line, delimiter)
+        (x_name, unit), (_, z_unit) = columns[found[0]], columns[found[2]]
+        name = "degree" if x_name in _DEGREE_NAMES else _UNIT_NAMES.get(unit)
+        self.declared = Units().overruled(name, _UNIT_NAMES.get(z_unit))
+        self._header, self._width, self._first = line.strip(), len(columns), number + 1
+        return [column for column in found if column >= 0]
 
-    def _unnamed_columns(self, lines: list[str]) -> list[int]:
-        rows = [cells for line in lines if len(cells := _cells(line, self._delimiter)) > 1]
+    def _unnamed_columns(self, sample: list[str]) -> list[int]:
+        rows = [cells for line in sample[self._first :] if len(cells := _cells(line, self._delimiter)) > 1]
         self._width, firsts = len(rows[0]), [cells[0] for cells in rows]
+        columns, found = _as_header(sample[self._first - 1] if self._first else "", self._delimiter)
+        if len(columns) == self._width and max(found[:2]) >= 0:
+            raise InvalidInput(f"{self.name} has no column called {'xyz'[found.index(-1)]}.")
+        if len(columns) == 3 and sum(_is_number(name) for name, _ in columns) == 2:
+            self._first -= 1  # a point with one bad cell is not a title
         counting = all(map(str.isdecimal, firsts)) and len(rows) > 2 and (np.diff(list(map(float, firsts))) == 1).all()
         if self._width > 3 and (counting or not _is_number(firsts[0])):
             raise InvalidInput(
@@ -101,17 +102,13 @@ class TextFile(CloudFile):
     def _read(self) -> Iterator[Floats]:
         lines, number = islice(self._lines(), self._first, None), self._first + 1
         while block := list(islice(lines, _LINES_PER_CHUNK)):
-            try:
+            rows: Floats = np.empty((0, 0))
+            with suppress(ValueError):
                 rows = (
-                    np.loadtxt(block, delimiter=self._delimiter, comments=None, ndmin=2)
-                    if block[0].strip()
-                    else np.empty((0, 0))
+                    np.loadtxt(block, delimiter=self._delimiter, comments=None, ndmin=2) if block[0].strip() else rows
                 )
-            except ValueError:
-                rows = np.empty((0, 0))
-            yield stacked(
-                list((rows[:, self._columns] if rows.shape[1] == self._width else self._by_line(block, number)).T)
-            )
+            points = rows[:, self._columns] if rows.shape[1] == self._width else self._by_line(block, number)
+            yield stacked(list(points.T))
             number += len(block)
 
     def _by_line(self, block: list[str], first_number: int) -> Floats:
@@ -132,5 +129,5 @@ class TextFile(CloudFile):
                     f"{self.name}, line {number}: {', '.join(map(repr, wanted))} must be numbers, "
                     "with one decimal mark throughout and no unit or thousands separator."
                 )
-            rows.append([float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")) for cell in wanted])
+            rows.append([float(_plain(cell)) for cell in wanted])
         return np.array(rows).reshape(-1, len(self._columns))
