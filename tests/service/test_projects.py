@@ -65,3 +65,8 @@ def test_deleting_paid_work_must_be_asked_for_and_then_removes_the_files(api, pr
     api.call("DELETE", project.path, params={"discard_labels": True})
     api.refused(404, "GET", project.path)
     assert stored(project) == []
+
+
+def test_the_longest_class_allowed_gets_the_largest_tile_allowed(api):
+    project = api.project(classes=[{"name": "field", "size": [10_000, 10, 1]}])
+    assert project.get()["tiling"] == {"size": 10_000, "overlap": 2500}

@@ -15,6 +15,7 @@ from nextlabel.errors import InvalidInput
 from nextlabel.geometry.arrays import Floats, Ints, Mask
 
 DEFAULT_TILE_SIZE = 12.8
+MAX_TILE_SIZE = 10_000.0
 MAX_CELL = 2**30
 _OBJECTS_PER_TILE_SIDE = 3.2
 
@@ -39,7 +40,7 @@ class Tiling:
         if size is None:
             default_length = DEFAULT_TILE_SIZE / _OBJECTS_PER_TILE_SIDE
             lengths = [default_length if each is None else max(each[:2]) for each in class_sizes]
-            size = max(round(_OBJECTS_PER_TILE_SIDE * max(lengths), 1), 1.0, 2 * (overlap or 0))
+            size = max(min(round(_OBJECTS_PER_TILE_SIDE * max(lengths), 1), MAX_TILE_SIZE), 1.0, 2 * (overlap or 0))
         return cls(size, size / 4 if overlap is None else overlap)
 
     @property

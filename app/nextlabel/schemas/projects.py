@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from nextlabel.geometry.tiling import MAX_TILE_SIZE
 from nextlabel.schemas.common import Amount, Length, Name, Prose, Reply, Request, Share, examples
 
 
@@ -44,8 +45,8 @@ LeaseSeconds = Annotated[float, Field(gt=0, le=30 * 86400, description="How long
 class TilingSpec(Request):
     """What is left out follows the class sizes."""
 
-    size: float | None = Field(None, ge=1, le=10_000, description="Metres along a tile's side.")
-    overlap: float | None = Field(None, ge=0, le=5000, description="Metres shared with each neighbour.")
+    size: float | None = Field(None, ge=1, le=MAX_TILE_SIZE, description="Metres along a tile's side.")
+    overlap: float | None = Field(None, ge=0, le=MAX_TILE_SIZE / 2, description="Metres shared with each neighbour.")
 
 
 class CostSpec(Request):

@@ -10,12 +10,11 @@ from nextlabel.errors import InvalidInput
 from nextlabel.formats.archives import Member
 from nextlabel.formats.labels.named import (
     PLACEHOLDER,
-    Boxes,
     Clouds,
     Format,
     LabelFile,
     NamedBox,
-    add_cloud,
+    file_per_cloud,
     numbers,
     wrapped,
 )
@@ -56,14 +55,6 @@ def _boxes(file: LabelFile) -> Iterator[NamedBox]:
             yield NamedBox(label, box, where=f"{file.name}, line {number}")
 
 
-def _read(files: Sequence[LabelFile]) -> Boxes:
-    found: Boxes = {}
-    for file in files:
-        with file.reading("KITTI object"):
-            add_cloud(found, file.stem, _boxes(file), file)
-    return found
-
-
 def _line(each: NamedBox) -> str:
     (x, y, z), (length, width, height), turn = each.box[:3], each.sizes, wrapped(-each.box[6] - math.pi / 2)
     values = [wrapped(turn - math.atan2(-y, x)), 0, 0, 50, 50, height, width, length, -y, height / 2 - z, x, turn]
@@ -78,5 +69,9 @@ def _write(clouds: Clouds, classes: Sequence[str]) -> Iterator[Member]:
 
 
 FORMAT = Format(
-    ".txt", lambda text: _LINE.match(text) and text.lstrip()[0].isalpha(), _read, _write, "training/velodyne/{}.bin"
+    ".txt",
+    lambda text: _LINE.match(text) and text.lstrip()[0].isalpha(),
+    file_per_cloud("KITTI object", _boxes),
+    _write,
+    "training/velodyne/{}.bin",
 )

@@ -8,7 +8,17 @@ from functools import partial
 
 from nextlabel.errors import InvalidInput
 from nextlabel.formats.archives import Member
-from nextlabel.formats.labels.named import Boxes, Clouds, Format, LabelFile, NamedBox, add_cloud, numbers, wrapped, xyz
+from nextlabel.formats.labels.named import (
+    Boxes,
+    Clouds,
+    Format,
+    LabelFile,
+    NamedBox,
+    file_per_cloud,
+    numbers,
+    wrapped,
+    xyz,
+)
 
 _SIZES = ("length", "width", "height")
 
@@ -29,19 +39,15 @@ def _in_degrees(files: Sequence[LabelFile], angles: Sequence[float]) -> bool:
     )
 
 
+def _boxes(file: LabelFile) -> Iterator[NamedBox]:
+    for each in file.json()["objects"]:
+        sizes = numbers(each["dimensions"][name] for name in _SIZES)
+        box = [*xyz(each["centroid"]), *sizes, xyz(each["rotations"])[2]]
+        yield NamedBox(str(each["name"]), box, each.get("ignore") is True, where=file.name)
+
+
 def _read(files: Sequence[LabelFile], degrees: bool | None = None) -> Boxes:
-    found: Boxes = {}
-    for file in files:
-        with file.reading("labelCloud centroid"):
-            boxes = []
-            for each in file.json()["objects"]:
-                box = [
-                    *xyz(each["centroid"]),
-                    *numbers(map(each["dimensions"].__getitem__, _SIZES)),
-                    xyz(each["rotations"])[2],
-                ]
-                boxes.append(NamedBox(str(each["name"]), box, each.get("ignore") is True, where=file.name))
-            add_cloud(found, file.stem, boxes, file)
+    found = file_per_cloud("labelCloud centroid", _boxes)(files)
     if degrees is None:
         degrees = _in_degrees(files, [each.box[6] for boxes in found.values() for each in boxes])
     unit = math.pi / 180 if degrees else 1

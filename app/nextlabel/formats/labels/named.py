@@ -134,6 +134,21 @@ def add_cloud(found: Boxes, cloud: str, boxes: Iterable[NamedBox], file: LabelFi
     found[cloud] = list(boxes)
 
 
+def file_per_cloud(
+    kind: str, boxes_of: Callable[[LabelFile], Iterable[NamedBox]]
+) -> Callable[[Sequence[LabelFile]], Boxes]:
+    """A reader for a format whose files are named after their clouds."""
+
+    def read(files: Sequence[LabelFile]) -> Boxes:
+        found: Boxes = {}
+        for file in files:
+            with file.reading(kind):
+                add_cloud(found, file.stem, boxes_of(file), file)
+        return found
+
+    return read
+
+
 def look_up(names: Names, name: str, where: str) -> int:
     try:
         return names.index(name)

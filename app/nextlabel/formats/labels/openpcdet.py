@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nextlabel.formats.archives import Member
-from nextlabel.formats.labels.named import Boxes, Clouds, Format, LabelFile, NamedBox, add_cloud, numbers
+from nextlabel.formats.labels.named import Clouds, Format, LabelFile, NamedBox, file_per_cloud, numbers
 
 _LINE = re.compile(r"\s*([-+.\deE]+[ \t]+){7}[^\W\d]")
 
@@ -17,14 +17,6 @@ def _boxes(file: LabelFile) -> Iterator[NamedBox]:
             yield NamedBox(cells[7], numbers(cells[:7]), where=f"{file.name}, line {number}")
 
 
-def _read(files: Sequence[LabelFile]) -> Boxes:
-    found: Boxes = {}
-    for file in files:
-        with file.reading("OpenPCDet"):
-            add_cloud(found, file.stem, _boxes(file), file)
-    return found
-
-
 def _write(clouds: Clouds, classes: Sequence[str]) -> Iterator[Member]:
     names = []
     for name, boxes in clouds:
@@ -35,4 +27,4 @@ def _write(clouds: Clouds, classes: Sequence[str]) -> Iterator[Member]:
     yield "ImageSets/val.txt", ""
 
 
-FORMAT = Format(".txt", _LINE.match, _read, _write, "points/{}.npy")
+FORMAT = Format(".txt", _LINE.match, file_per_cloud("OpenPCDet", _boxes), _write, "points/{}.npy")

@@ -4,20 +4,15 @@ import json
 from collections.abc import Iterator, Sequence
 
 from nextlabel.formats.archives import Member
-from nextlabel.formats.labels.named import Boxes, Clouds, Format, LabelFile, NamedBox, add_cloud, wrapped, xyz
+from nextlabel.formats.labels.named import Clouds, Format, LabelFile, NamedBox, file_per_cloud, wrapped, xyz
 
 
-def _read(files: Sequence[LabelFile]) -> Boxes:
-    found: Boxes = {}
-    for file in files:
-        with file.reading("SUSTechPOINTS"):
-            boxes, content = [], file.json()
-            for each in content["objs"] if isinstance(content, dict) else content:
-                position, scale, rotation = (xyz(each["psr"][part]) for part in ("position", "scale", "rotation"))
-                box = [*position, *scale, wrapped(rotation[2])]
-                boxes.append(NamedBox(str(each["obj_type"]), box, each.get("ignore") is True, where=file.name))
-            add_cloud(found, file.stem, boxes, file)
-    return found
+def _boxes(file: LabelFile) -> Iterator[NamedBox]:
+    content = file.json()
+    for each in content["objs"] if isinstance(content, dict) else content:
+        position, scale, rotation = (xyz(each["psr"][part]) for part in ("position", "scale", "rotation"))
+        box = [*position, *scale, wrapped(rotation[2])]
+        yield NamedBox(str(each["obj_type"]), box, each.get("ignore") is True, where=file.name)
 
 
 def _write(clouds: Clouds, classes: Sequence[str]) -> Iterator[Member]:
@@ -38,4 +33,4 @@ def _write(clouds: Clouds, classes: Sequence[str]) -> Iterator[Member]:
         yield f"label/{name}.json", json.dumps(content)
 
 
-FORMAT = Format(".json", lambda text: '"psr"' in text, _read, _write, "lidar/{}.pcd")
+FORMAT = Format(".json", lambda text: '"psr"' in text, file_per_cloud("SUSTechPOINTS", _boxes), _write, "lidar/{}.pcd")

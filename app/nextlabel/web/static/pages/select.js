@@ -57,7 +57,7 @@ export async function selecting({ path, project, to }) {
     if (made.length) explain(made[0]);
   }
 
-  const ticked = ["auto", "random", "entropy_core_set", "tegls"];
+  const ticked = ["auto", "random", "entropy", "entropy_core_set", "tegls"];
   const ticks = strategies.map(({ name, summary }) =>
     h("label.tick", { title: summary }, h("input", { type: "checkbox", name: "strategy", value: name, checked: ticked.includes(name) }), name));
   return [
