@@ -5,6 +5,7 @@ RUNS holds the `--out` folders of that page's commands.
 
 import csv
 import sys
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -22,7 +23,7 @@ def read(name: str) -> dict[str, Curves]:
         return curves_of([{key: value or "nan" for key, value in row.items()} for row in csv.DictReader(file)])
 
 
-def table(*rows: list[object]) -> None:
+def table(*rows: Sequence[object]) -> None:
     header, *body = rows
     print(*("| " + " | ".join(map(str, row)) + " |" for row in [header, ["---"] * len(header), *body]), "", sep="\n")
 
@@ -48,23 +49,21 @@ def tiles(name: str, column: str, counts: list[str], more: dict[str, Curves]) ->
 
 
 def frames() -> None:
-    curves = {
-        name: read(name) | {f"{k} at 20%": v for k, v in read(f"{name}20").items()} for name in ("signs", "minicar")
-    }
+    shares = [(share, read(f"signs{share}"), read(f"minicar{share}")) for share in (10, 20)]
     rows = [
-        [
-            f"`{strategy}`",
-            *(
-                cell
-                for of in curves.values()
-                for cell in (final(of[strategy], "score"), f"{of[strategy].area('score'):.2f}")
-            ),
-        ]
-        for strategy, _ in ranked(curves["minicar"], "score")
+        [f"`{strategy}`", f"{share}%", final(signs[strategy], "score"), final(minicar[strategy], "score")]
+        for share, signs, minicar in shares
+        for strategy in signs
     ]
+    table(["Strategy", "Of each drive", "`signs`", "`minicar`"], *rows)
+    curves = {name: read(name) for name in ("signs", "minicar")}
+    rows = [[f"`{strategy}`"] for strategy, _ in ranked(curves["minicar"], "score")]
+    for name, of_set in curves.items():
+        for row in rows:
+            each = of_set[row[0].strip("`")]
+            row += [final(each, "score"), f"{each.area('score'):.2f}"]
+        draw_curves(of_set, [("items", "score")], PLOTS / f"{name}.png")
     table(["Strategy", "`signs`", "Area", "`minicar`", "Area"], *rows)
-    for name, each in curves.items():
-        draw_curves(each, [("round", "score"), ("items", "score")], PLOTS / f"{name}.png")
 
 
 def steps(name: str) -> list[tuple[dict[str, float], dict[str, float]]]:
@@ -97,7 +96,7 @@ def advice(name: str) -> list[object]:
     return [f"`{name}`", *cells, f"{np.median(np.abs(likely - actual)):.3f}"]
 
 
-longer = {"random, 1,000 a round": read("street-random")["random"]}
+longer = {"random, 1,200 a round": read("street-random")["random"]}
 tiles("street", "score_car", ["count_large_vehicle", "count_person"], longer)
 tiles("forest", "score", [], {})
 frames()

@@ -24,7 +24,7 @@ from nextlabel.selection.registry import find_strategy
 from nextlabel.simulation.world import Answers, Training, World
 
 FULL = "full"
-_FULL_EFFORT = 2.5  # it is the yardstick, and an undertrained one would flatter every strategy
+_FULL_EFFORT = 2.0  # it is the yardstick, and an undertrained one would flatter every strategy
 SHARED = "shared"  # round 0 of every strategy
 
 
