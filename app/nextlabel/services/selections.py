@@ -25,7 +25,7 @@ from nextlabel.services.rows import get
 from nextlabel.services.stopping import stop_reason
 
 MAX_BATCH = 100_000
-_HELD_OUT_SHARE, _MIN_HELD_OUT, _MIN_POOL_TO_HOLD_OUT = 0.25, 20, 1000
+_HELD_OUT_SHARE, _MIN_HELD_OUT, _MAX_HELD_OUT, _MIN_POOL_TO_HOLD_OUT = 0.25, 20, 200, 1000
 
 
 class Proposer:
@@ -111,7 +111,8 @@ class Proposer:
         request, taken, project = self._request, self._outlook.labelled, self._project
         prices = self._outlook.rates.cost(1, self._outlook.forecast.rates[0])
         batch = int((request.budget or 0) / (prices or 1)) if size is None else size
-        count = round(_HELD_OUT_SHARE * batch) if request.holdout is None else min(request.holdout, batch)
+        usual = min(round(_HELD_OUT_SHARE * batch), _MAX_HELD_OUT)
+        count = usual if request.holdout is None else min(request.holdout, batch)
         if request.holdout is None and (
             name != DEFAULT
             or self._by_drive
