@@ -62,6 +62,9 @@ class Predictions:
     def _shown_bounds(self) -> NDArray[Any]:
         return np.append(0, np.cumsum(self["shown_counts"]))
 
+    def predicts(self, row: int) -> bool:
+        return "probabilities" in self.names() and bool(self.present[row])
+
     def detections(self) -> Detections:
         return Detections(self["boxes"], self["probabilities"])
 

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Assignment, Member, Project, Round, Task, User, now
 from nextlabel.errors import Conflict, InvalidInput, NotFound
+from nextlabel.formats.names import Names
 from nextlabel.geometry.boxes import BOX_FIELDS, iou_3d
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.tasks import Answer, DrawnBox, Receipt, Relayed, Submission, TaskRead, TileTask
@@ -54,9 +55,8 @@ def _remember(assignment: Assignment, task: TaskRead) -> None:
     assignment.packaged = {key: before[key] + [x for x in now_sent[key] if x not in before[key]] for key in before}
 
 
-def _same(a: DrawnBox, b: DrawnBox, project: Project) -> bool:
+def _same(a: DrawnBox, b: DrawnBox, names: Names) -> bool:
     """A format may round a box, or write it a quarter turn round."""
-    names = class_names(project)
     boxes = np.array([[getattr(each, name) for name in BOX_FIELDS] for each in (a, b)])
     if np.abs(boxes[0, :3] - boxes[1, :3]).max() > _ROUNDING or names.index(a.label) != names.index(b.label):
         return False
@@ -68,17 +68,14 @@ def own_work(session: Session, task: Task, user_id: int, answer: Answer) -> tupl
     """The answer without others' objects that came back untouched, and whether it is only what went out."""
     packaged = session.scalar(select(Assignment.packaged).filter_by(task_id=task.id, user_id=user_id))
     existing = [DrawnBox(**box) for box in packaged["existing"]] if packaged else []
-    own, project = Submission(**answer.model_dump(exclude={"author", "project_id"})), task.project
+    own, names = Submission(**answer.model_dump(exclude={"author", "project_id"})), class_names(task.project)
 
     def without(boxes: Sequence[DrawnBox], others: Sequence[DrawnBox]) -> list[DrawnBox]:
-        return [box for box in boxes if not any(_same(box, other, project) for other in others)]
+        return [box for box in boxes if not any(_same(box, other, names) for other in others)]
 
     def is_start(start: Answer) -> bool:
         if own.boxes is None:
-            return (
-                start.label is not None
-                and len(set(map(class_names(project).index, (start.label, own.label or "")))) == 1
-            )
+            return start.label is not None and names.index(start.label) == names.index(own.label or "")
         return not without(own.boxes, start.boxes or []) and not without(start.boxes or [], own.boxes)
 
     if own.boxes is not None:

@@ -78,7 +78,7 @@ def score(session: Session, project: Project, model: ModelVersion) -> dict[str, 
     for source_id, its_items in groupby(items.all(), lambda item: item.source_id):
         _, predictions = model_versions.predictions(session, model, source_id)
         for item in its_items:
-            if "probabilities" not in predictions.names() or not predictions.present[item.ordinal]:
+            if not predictions.predicts(item.ordinal):
                 continue
             if project.kind == Kind.IMAGE:
                 pairs.append((predictions["probabilities"][item.ordinal].argmax(), item.class_index))

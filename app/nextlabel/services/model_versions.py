@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import delete, exists, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from nextlabel.db.tables import Item, ModelVersion, Project, ScoredSource, Source, Stream
 from nextlabel.errors import Conflict
@@ -43,17 +43,19 @@ def require_our_model(project: Project) -> None:
 
 
 def weights_key(session: Session, project: Project) -> str:
-    require_our_model(project)
-    model = current_model(session, project.id)
-    if model is None or model.weights_key is None:
-        raise Conflict(f"Project {project.id} has no model yet. Close a round or import labels to train one.")
-    return model.weights_key
+    return _file_key(session, project, project.model_version, ModelVersion.weights_key)
 
 
 def onnx_key(session: Session, project: Project, version: int | None) -> str:
     require_kind(project, Kind.IMAGE, "a model for devices")
+    return _file_key(session, project, version, ModelVersion.onnx_key)
+
+
+def _file_key(
+    session: Session, project: Project, version: int | None, column: InstrumentedAttribute[str | None]
+) -> str:
     require_our_model(project)
-    key = session.scalar(select(ModelVersion.onnx_key).filter_by(project_id=project.id, version=version))
+    key = session.scalar(select(column).filter_by(project_id=project.id, version=version))
     if key is None:
         raise Conflict(f"Project {project.id} has no model yet. Close a round or import labels to train one.")
     return key
@@ -128,7 +130,7 @@ def score_new_sources(session: Session, project_id: int) -> None:
 def predictions_for(session: Session, item: Item) -> Predictions | None:
     """The current model's for the item's source, if it predicts anything of the item."""
     _, outputs = predictions(session, current_model(session, item.project_id), item.source_id)
-    return outputs if "probabilities" in outputs.names() and outputs.present[item.ordinal] else None
+    return outputs if outputs.predicts(item.ordinal) else None
 
 
 def predictions(
