@@ -1,6 +1,7 @@
 """Reading users' own files from the S3 prefixes that the operator has allowed."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -39,19 +40,34 @@ class Bucket:
         self._bucket, self._key = _place(url.rstrip("/"))
 
     def entries(self) -> Iterator[Entry]:
-        folder = f"{self._key}/".lstrip("/")
-        try:
-            for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=self._key):
+        """A folder is listed with its slash, as a policy for `folder/*` refuses the bare name."""
+        folder, is_folder = f"{self._key}/".lstrip("/"), False
+        with _refusal_as(f"{self._url} cannot be listed"):
+            for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=folder):
                 for each in page.get("Contents", []):
-                    if each["Key"].startswith(folder):
+                    is_folder = True
+                    if not each["Key"].endswith("/"):  # consoles mark a folder with an empty object
                         yield Entry(each["Key"], each["Key"].removeprefix(folder), each["Size"])
-                    elif each["Key"] == self._key:
+            if not is_folder:
+                first = self._s3.list_objects_v2(Bucket=self._bucket, Prefix=self._key, MaxKeys=1)
+                for each in first.get("Contents", []):
+                    if each["Key"] == self._key:
                         yield Entry(each["Key"], each["Key"].rpartition("/")[2], each["Size"])
-        except ClientError as error:
-            raise InvalidInput(f"{self._url} cannot be listed ({error.response['Error']['Code']}).") from error
 
     def content(self, entry: Entry) -> Iterator[bytes]:
-        try:
+        with _refusal_as(f"{entry.path} cannot be fetched"):
             yield from self._s3.get_object(Bucket=self._bucket, Key=entry.key)["Body"].iter_chunks(2**20)
+
+
+@contextmanager
+def _refusal_as(problem: str) -> Iterator[None]:
+    """Any other failure is an outage, which a job waits out."""
+    from nextlabel.storage.s3 import as_os_errors
+
+    with as_os_errors():
+        try:
+            yield
         except ClientError as error:
-            raise InvalidInput(f"{entry.path} cannot be fetched ({error.response['Error']['Code']}).") from error
+            if error.response["ResponseMetadata"]["HTTPStatusCode"] >= 500:
+                raise
+            raise InvalidInput(f"{problem} ({error.response['Error']['Code']}).") from error

@@ -1,14 +1,16 @@
 """Storage in an S3-compatible bucket, with a local cache so that arrays can be memory-mapped."""
 
 import errno
+import fcntl
 import os
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs, quote, urlsplit
 
 import boto3
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_EVICTIONS = 60
 _IN_USE_SECONDS = 3600  # a job may still be about to read what it fetched this recently
+_DELETES_AT_ONCE = 32
 
 
 def s3_client(query: str) -> "S3Client":
@@ -50,17 +53,22 @@ class S3Storage(Storage):
         super().prepare()
 
     def prepare(self) -> None:
-        with _as_os_errors():
+        with as_os_errors():
             try:
-                self._s3.head_bucket(Bucket=self._bucket)
-            except ClientError as error:
-                if error.response["Error"]["Code"] != "404":
-                    raise
-                self._s3.create_bucket(Bucket=self._bucket)
+                self._probe()
+            except self._s3.exceptions.NoSuchBucket:
+                # AWS needs the region to be named, except for its first, whose name it refuses.
+                region = self._s3.meta.region_name
+                place: dict[str, Any] = {"CreateBucketConfiguration": {"LocationConstraint": region}}
+                self._s3.create_bucket(Bucket=self._bucket, **({} if region in ("us-east-1", "aws-global") else place))
 
     def check(self) -> None:
         super().check()
-        self._s3.head_bucket(Bucket=self._bucket)
+        self._probe()
+
+    def _probe(self) -> None:
+        """Not HeadBucket, which needs the right to list the whole bucket, and gives no reason for a refusal."""
+        self._s3.list_objects_v2(Bucket=self._bucket, Prefix=self._prefix, MaxKeys=1)
 
     def _cached(self, key: str) -> Path:
         return self._root / quote(key, safe="")
@@ -68,7 +76,7 @@ class S3Storage(Storage):
     def _objects(self, key: str) -> list[str]:
         """The key's own object, or those under it."""
         whole = self._prefix + key
-        with _as_os_errors():
+        with as_os_errors():
             pages = self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=whole)
             names = [entry["Key"] for page in pages for entry in page.get("Contents", [])]
         return [name for name in names if name == whole or name.startswith(f"{whole}/")]
@@ -83,7 +91,7 @@ class S3Storage(Storage):
                 names = self._objects(key)
                 if not names:
                     raise FileNotFoundError(errno.ENOENT, "No such file in storage")
-                with self._caching(key) as staging, _as_os_errors():
+                with self._caching(key) as staging, as_os_errors():
                     for name in names:
                         file = staging / name.removeprefix(self._prefix + key).lstrip("/")
                         file.parent.mkdir(exist_ok=True)
@@ -96,7 +104,7 @@ class S3Storage(Storage):
         """A folder arrives file by file. That is safe, as no row names a key before this returns."""
         with self._caching(key) as staging:
             yield staging
-            with _as_os_errors():
+            with as_os_errors():
                 for file in staging.iterdir() if staging.is_dir() else [staging]:
                     name = self._prefix + (key if file == staging else f"{key}/{file.name}")
                     self._s3.upload_file(str(file), self._bucket, name)
@@ -104,15 +112,15 @@ class S3Storage(Storage):
     @contextmanager
     def _caching(self, key: str) -> Iterator[Path]:
         self._evict()
-        with TemporaryDirectory(dir=self._root, prefix="partial-") as scratch:
+        with TemporaryDirectory(dir=self._root, prefix="partial-") as scratch, _locked(Path(scratch), fcntl.LOCK_SH):
             yield Path(scratch, "entry")
             with suppress(OSError):  # another process on this machine got there first
                 Path(scratch, "entry").rename(self._cached(key))
 
     def delete(self, key: str) -> None:
-        with _as_os_errors():
-            for name in self._objects(key):
-                self._s3.delete_object(Bucket=self._bucket, Key=name)
+        # Not DeleteObjects, which boto3 always sends with one of the newer checksums.
+        with as_os_errors(), ThreadPoolExecutor(_DELETES_AT_ONCE) as pool:
+            list(pool.map(lambda name: self._s3.delete_object(Bucket=self._bucket, Key=name), self._objects(key)))
         for cached in (self._cached(key), *self._root.glob(f"{quote(f'{key}/', safe='')}*")):
             remove(cached)
 
@@ -129,17 +137,30 @@ class S3Storage(Storage):
         for used_at, size, entry in sorted(entries):
             if excess <= 0 or time.time() - used_at < _IN_USE_SECONDS:
                 break
-            remove(entry)
-            excess -= size
+            with suppress(BlockingIOError, FileNotFoundError), _locked(entry, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                remove(entry)
+                excess -= size
 
 
 @contextmanager
-def _as_os_errors() -> Iterator[None]:
+def _locked(path: Path, how: int) -> Iterator[None]:
+    """Tells what a slow job is still writing from what a dead one left."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def as_os_errors() -> Iterator[None]:
     """So that callers handle one kind of error, whichever storage they have."""
     try:
         yield
     except (BotoCoreError, ClientError, boto3.exceptions.Boto3Error) as error:
-        code = error.response["Error"].get("Code") if isinstance(error, ClientError) else type(error).__name__
+        cause = error.__context__ if isinstance(error, boto3.exceptions.S3UploadFailedError) else error
+        code = cause.response["Error"].get("Code") if isinstance(cause, ClientError) else type(cause).__name__
         raise OSError(
             errno.ENOENT if code in ("404", "NoSuchKey") else errno.EIO, f"Storage failed with {code}"
         ) from error
