@@ -2,6 +2,7 @@
 
 import logging
 import sqlite3
+import ssl
 from contextlib import closing
 from pathlib import Path
 
@@ -38,6 +39,9 @@ class Broker:
                 "socket_connect_timeout": 2,
                 "socket_timeout": 5,
             }
+        if settings.broker_url.startswith("rediss://"):
+            # kombu would accept any certificate. The URL's own `ssl_*` options still win.
+            self.celery.conf.broker_use_ssl = {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 
     def check(self) -> None:
         with self.celery.connection_for_write() as connection:

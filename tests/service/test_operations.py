@@ -1,18 +1,24 @@
 import json
+import sqlite3
+import subprocess
 import threading
+from contextlib import ExitStack
 from datetime import datetime
 
 import pytest
 from alembic import command
+from kombu.exceptions import OperationalError as BrokerError
 from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import JSON, MetaData, insert, select
 
+from nextlabel.broker import Broker
 from nextlabel.db.engine import open_engine
+from nextlabel.errors import Conflict
 from nextlabel.settings import Settings
 from nextlabel_migrations import alembic_config, migrate
 from tests.conftest import nextlabel
 from tests.service.conftest import Api, Project, car
-from tests.service.stacks import Deployment
+from tests.service.stacks import Deployment, free_ports, once_up, program
 
 
 def test_readiness_and_metrics(api, project):
@@ -97,6 +103,38 @@ def engine(deployment):
     )
     yield engine
     engine.dispose()
+
+
+def test_slow_readers_leave_a_connection_to_sqlite_for_everyone_else(tmp_path):
+    engine = open_engine(Settings(data_dir=tmp_path, database_url=""))
+    with ExitStack() as stack:
+        stack.callback(engine.dispose)
+        assert all(stack.enter_context(engine.connect()).scalar(select(1)) for _ in range(50))
+
+
+def test_an_sqlite_that_is_too_old_is_refused_by_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    with pytest.raises(Conflict, match=r"3\.35 or later"):
+        open_engine(Settings(data_dir=tmp_path, database_url=""))
+
+
+@pytest.mark.skipif("not config.getoption('production')", reason="needs --production")
+def test_redis_over_tls_must_show_a_certificate_that_is_trusted(tmp_path):
+    [port], key, certificate = free_ports(1), tmp_path / "key.pem", tmp_path / "certificate.pem"
+    subject = ["-subj", "/CN=tests", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(
+        ["openssl", "req", "-x509", "-newkey", "ed25519", "-nodes", "-keyout", key, "-out", certificate, *subject],
+        check=True,
+    )
+    tls = ["--tls-port", str(port), "--tls-key-file", key, "--tls-cert-file", certificate, "--tls-auth-clients", "no"]
+    with subprocess.Popen([program("redis-server"), "--bind", "127.0.0.1", "--port", "0", "--save", "", *tls]) as redis:
+        try:
+            url = f"rediss://127.0.0.1:{port}/0"
+            once_up(Broker(Settings(broker_url=f"{url}?ssl_ca_certs={certificate}")).check, 20)
+            with pytest.raises(BrokerError, match="CERTIFICATE_VERIFY_FAILED"):
+                Broker(Settings(broker_url=url)).check()
+        finally:
+            redis.kill()
 
 
 def test_migrations_carry_a_filled_database_forward_to_the_tables_that_the_code_expects(engine):

@@ -1,6 +1,7 @@
 """Connecting to SQLite or PostgreSQL, from several processes that must lose nothing."""
 
 import fcntl
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError
 
-from nextlabel.errors import InvalidInput
+from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.settings import Settings
 
 
@@ -22,11 +23,14 @@ def open_engine(settings: Settings) -> Engine:
         url = None
     if url is None or url.get_backend_name() not in ("sqlite", "postgres", "postgresql"):
         raise InvalidInput("NEXTLABEL_DATABASE_URL must be a postgresql:// or sqlite:/// URL.")
-    options: dict[str, Any] = {"pool_size": 10, "max_overflow": 10, "pool_timeout": 60, "hide_parameters": True}
+    options: dict[str, Any] = {"pool_size": 10, "pool_timeout": 60, "hide_parameters": True}
     if url.get_backend_name() != "sqlite":
         url = url.set(drivername="postgresql+psycopg")
-        return create_engine(url, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **options)
-    engine = create_engine(url, **options)
+        return create_engine(url, max_overflow=10, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **options)
+    if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
+        raise Conflict(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with 3.35 or later, or PostgreSQL.")
+    # No limit: each download keeps a connection, and a writer would wait for one while holding everyone's turn.
+    engine = create_engine(url, max_overflow=-1, **options)
     event.listen(engine, "connect", _configure_sqlite)
     event.listen(engine, "begin", _begin_sqlite)
     return engine
