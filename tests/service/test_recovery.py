@@ -5,6 +5,7 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import time
 from contextlib import closing, contextmanager, suppress
 
 import httpx
@@ -130,6 +131,21 @@ def test_jobs_outlive_a_broker_that_drops_its_queue(deployment, servers, flat_cl
         project.open_round(size=1)
         project.submit(project.claim()["task"], car())
         assert settled(project)[-1]["result"] == {"model_version": 1}  # by the worker that lost its connection
+
+
+@pytest.mark.skipif("not config.getoption('production')", reason="needs --production")
+def test_training_goes_on_through_a_restart_of_the_database(deployment, servers, flat_cloud):
+    name = deployment.settings["NEXTLABEL_DATABASE_URL"].rpartition("/")[2]
+    with running(deployment) as (api, _):
+        _, job_id = start_long_training(api, flat_cloud)
+        servers.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
+        servers.sql(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
+        api.refused(503, "GET", f"/jobs/{job_id}")
+        time.sleep(2)
+        servers.sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+        before = api.get(f"/jobs/{job_id}")["progress"]
+        job = until(lambda: (job := api.get(f"/jobs/{job_id}"))["progress"] != before and job)
+        assert (job["status"], job["attempt"]) == ("running", 1)
 
 
 @pytest.fixture

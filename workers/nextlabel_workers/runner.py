@@ -81,6 +81,7 @@ class Runner:
             ended = self._supervise(attempt)
         except BaseException:
             self._child.kill()
+            self._child.join()  # or the next job could find it still alive
             raise
         logger.info(ended.error or "The job succeeded.", extra={"facts": {"job_id": job_id, "kind": attempt.kind}})
         if ended.error:
@@ -106,10 +107,7 @@ class Runner:
                     progress = message
                 if time.monotonic() >= due:
                     due = time.monotonic() + interval
-                    with self._backend.write() as session:
-                        wanted = jobs.heartbeat(session, attempt, progress.share, progress.stage)
-                        wanted = wanted or jobs.has_succeeded(session, attempt)
-                    if not wanted:
+                    if not self._is_wanted(attempt, progress):
                         self._replace_child()
                         return _Ended("It was cancelled.")
         except (EOFError, ConnectionError):
@@ -117,6 +115,15 @@ class Runner:
             code = self._child.exitcode
             cause = "was killed, most likely for lack of memory" if code == -signal.SIGKILL else f"crashed ({code})"
             return _Ended(f"The job's process {cause}.")
+
+    def _is_wanted(self, attempt: jobs.Attempt, progress: _Progress) -> bool:
+        """Work goes on while the database is away. If the job is restarted meanwhile, a later heartbeat says so."""
+        try:
+            with self._backend.write() as session:
+                is_current = jobs.heartbeat(session, attempt, progress.share, progress.stage)
+                return is_current or jobs.has_succeeded(session, attempt)
+        except OperationalError:
+            return True
 
 
 def _serve_jobs(settings: Settings, kinds: Sequence[JobKind], pipe: Connection) -> None:
