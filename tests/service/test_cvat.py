@@ -1,9 +1,12 @@
 """The CVAT connector, through the real SDK, against a small stand-in for its server on loopback."""
 
 import math
+import socket
 
 import pytest
+from urllib3.exceptions import MaxRetryError
 
+from nextlabel.connectors.cvat import sign_in
 from nextlabel.connectors.cvat_annotations import by_frame
 from tests.conftest import nextlabel
 from tests.footage import CLASSES
@@ -68,6 +71,11 @@ def test_frames_come_back_as_tags_and_other_shapes_are_refused_by_name(api, cvat
     task["job"]["state"] = "completed"
     assert "it has a polygon, and this project takes only plain tags" in sync(api, cvat, project, fails=True)
     assert [row["label"] for row in project.export()] == ["dots"]
+
+
+def test_a_server_that_never_answers_is_given_up_on():
+    with socket.create_server(("127.0.0.1", 0)) as silent, pytest.raises(MaxRetryError, match="timed out"):
+        sign_in(f"http://127.0.0.1:{silent.getsockname()[1]}", "token", seconds=0.05)
 
 
 def test_a_track_moves_evenly_turns_the_short_way_and_stays_to_the_end():

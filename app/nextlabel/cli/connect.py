@@ -85,19 +85,17 @@ def cvat(
     token: Token = None,
 ) -> None:
     """For tiles and frames. A job's answers come back once it is marked completed."""
-    from cvat_sdk import exceptions, make_client
+    from cvat_sdk import exceptions
     from urllib3.exceptions import HTTPError
 
     from nextlabel.connectors.bridge import Bridge
-    from nextlabel.connectors.cvat import Cvat
+    from nextlabel.connectors.cvat import Cvat, sign_in
 
     if bool(access_token) == bool(user and password):
         raise InvalidInput("Give either CVAT_ACCESS_TOKEN, or --user and CVAT_PASSWORD.")
     ours = connect(server, token).project(project)
     try:
-        client = make_client(
-            url, access_token=access_token, credentials=(user, password) if user and password else None
-        )
+        client = sign_in(url.rstrip("/"), access_token or (user or "", password or ""))
         client.organization_slug = organization
         tool = Cvat(ours, client)
         print(f"Label at {url.rstrip('/')}/projects/{tool.id}", flush=True)

@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 from typing import Any
 from zipfile import ZipFile
 
-from cvat_sdk import models
+from cvat_sdk import Client, models
+from cvat_sdk.core.client import AccessTokenCredentials
 
 from nextlabel.client import Project
 from nextlabel.connectors import cvat_annotations
@@ -19,6 +20,18 @@ from nextlabel.schemas.tasks import TaskRead
 _FRAME_NAME = re.compile(r"task-(\d{1,18})\.\w+$")
 _FRAMES_PER_JOB = 25
 _SENDING = " (being sent)"
+
+
+def sign_in(url: str, credentials: str | tuple[str, str], seconds: float = 300) -> Any:
+    """With a token, or a user and a password. The SDK has no setting for a time-out, and would wait for ever."""
+    client = Client(url, check_server_version=False)
+    request = client.api_client.rest_client.request
+    client.api_client.rest_client.request = lambda *arguments, **options: request(
+        *arguments, **options | {"_request_timeout": (seconds, seconds)}
+    )
+    client.check_server_version()
+    client.login(AccessTokenCredentials(credentials) if isinstance(credentials, str) else credentials)
+    return client
 
 
 class Cvat:
