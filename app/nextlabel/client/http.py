@@ -16,6 +16,7 @@ from nextlabel.schemas.jobs import JobRead, JobStatus
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Watch = Callable[[JobRead], None]
+_LARGE_FILE_BYTES = 2**28
 
 
 class ApiError(NextlabelError):
@@ -41,6 +42,8 @@ class Connection:
 
     def __init__(self, url: str, token: str, **options: Any) -> None:
         """`options` go to `httpx.Client`."""
+        # The service is silent while it selects from a large pool, stores a large file or prepares an export.
+        self._patience = options.get("timeout", httpx.Timeout(120, read=3600))
         options.setdefault("timeout", 120)
         self.http = httpx.Client(
             base_url=f"{url.rstrip('/')}/api/v1",
@@ -64,6 +67,10 @@ class Connection:
     def post(self, path: str, reply: type[Schema], **body: Any) -> Schema:
         return reply.model_validate_json(self.request("POST", path, json=body).content)
 
+    def compute(self, path: str, reply: type[Schema], **body: Any) -> Schema:
+        """As `post`, for a reply that may take long."""
+        return reply.model_validate_json(self.request("POST", path, json=body, timeout=self._patience).content)
+
     def upload(self, path: str, reply: type[Schema], file: Path, **form: Any) -> Schema:
         """A folder goes as a zip. Fields that are None are left out."""
         with TemporaryDirectory() as scratch:
@@ -71,12 +78,13 @@ class Connection:
                 file = Path(shutil.make_archive(f"{scratch}/{file.resolve().name}", "zip", file))
             with file.open("rb") as opened:
                 given = {name: value for name, value in form.items() if value is not None}
-                response = self.request("POST", path, files={"file": (file.name, opened)}, data=given)
+                timeout = self._patience if file.stat().st_size > _LARGE_FILE_BYTES else self.http.timeout
+                response = self.request("POST", path, files={"file": (file.name, opened)}, data=given, timeout=timeout)
         return reply.model_validate_json(response.content)
 
     def download(self, method: str, path: str, out: Path, **query: Any) -> Path:
         """To a file or into a folder. A download that breaks leaves what was there."""
-        with self.http.stream(method, path, params=query) as response:
+        with self.http.stream(method, path, params=query, timeout=self._patience) as response:
             named = re.search(r'filename="(\w[\w.-]*)"', _checked(response).headers.get("content-disposition", ""))
             target = out / (named[1] if named else "download") if out.is_dir() else out
             with TemporaryDirectory(dir=target.parent) as scratch:

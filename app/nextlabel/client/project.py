@@ -87,10 +87,10 @@ class Project:
         return self.client.wait(self.client.upload(f"{self.path}/labels", JobStarted, file, **form).job_id)
 
     def select(self, **request: Any) -> SelectionRead:
-        return self.client.post(f"{self.path}/selections", SelectionRead, **request)
+        return self.client.compute(f"{self.path}/selections", SelectionRead, **request)
 
     def compare(self, strategies: Sequence[str], **request: Any) -> Comparison:
-        return self.client.post(f"{self.path}/selections/compare", Comparison, strategies=strategies, **request)
+        return self.client.compute(f"{self.path}/selections/compare", Comparison, strategies=strategies, **request)
 
     def open_round(self, selection_id: int) -> RoundRead:
         return self.client.post(f"{self.path}/rounds", RoundRead, selection_id=selection_id)
