@@ -48,6 +48,19 @@ def test_each_event_arrives_signed(api, project, receiver):
     assert "broken.laz" in facts["job.failed"]["error"]
 
 
+def test_an_external_project_is_told_to_retrain_in_place_of_training(api, flat_cloud, receiver):
+    project, url = api.project(external=True), f"http://127.0.0.1:{receiver.server_port}"
+    project.add(flat_cloud(1))
+    secret = api.post(f"{project.path}/webhooks", url=url, events=["model.retrain_due"])["secret"]
+    round_ = project.open_round()
+    project.submit(project.claim()["task"], car())
+    [delivery] = project.all("/jobs", kind="deliver")
+    api.succeeded(delivery["id"])
+    [event] = (Webhook(secret).verify(*each) for each in receiver.received)
+    assert (event["type"], event["data"]) == ("model.retrain_due", {"project_id": project.id, "round_id": round_["id"]})
+    assert project.all("/jobs", kind="train") == []
+
+
 def test_a_failed_delivery_is_tried_again_under_the_same_id(api, project, receiver):
     receiver.statuses.append(500)
     api.post(f"{project.path}/webhooks", url=f"http://127.0.0.1:{receiver.server_port}", events=["round.opened"])
