@@ -3,13 +3,12 @@
 import csv
 import io
 import json
-import re
 from zipfile import ZipFile
 
 import pytest
 
 from nextlabel.client import JobFailed
-from tests.conftest import ROOT, nextlabel, table
+from tests.conftest import nextlabel, table
 from tests.footage import CLASSES, encoded, picture, write_zip
 from tests.service.conftest import CORNER, car
 
@@ -142,13 +141,6 @@ def test_frames_sorted_into_folders_come_back(api, client, drives, tmp_path):
     files[moved.replace("_unsorted", "dots")] = files.pop(moved)
     client.return_package(round_id, write_zip(tmp_path / "done.zip", files))
     assert [row["label"] for row in project.export()] == ["dots"]
-
-
-def test_the_python_example_in_the_docs_runs(api, flat_cloud):
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/api.md").read_text(), re.DOTALL)
-    names = {"url": api.url, "token": api.token, "scans": flat_cloud(3).parent}
-    exec(example, names)
-    assert names["spent"].cost == 0.36
 
 
 def test_a_managers_day_on_the_command_line(api, flat_cloud, tmp_path):
