@@ -26,3 +26,12 @@ def rotate(xy: Floats, angle: Floats | float) -> Floats:
     cos, sin = np.cos(angle), np.sin(angle)
     x, y = xy[..., 0], xy[..., 1]
     return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+
+
+def largest(values: Floats, count: int) -> Ints:
+    """The indices of the `count` largest values, ascending. Ties go to the lower index."""
+    count = min(count, len(values))
+    least = np.partition(values, -count)[-count]
+    chosen = values > least
+    chosen[np.flatnonzero(values == least)[: count - np.count_nonzero(chosen)]] = True
+    return np.flatnonzero(chosen)

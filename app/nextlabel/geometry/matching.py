@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
-from nextlabel.geometry.arrays import Floats, Ints
+from nextlabel.geometry.arrays import Floats, Ints, run_starts
 from nextlabel.geometry.boxes import Objects, iou_3d, radii
 
 SAME_OBJECT_IOU = 0.5
@@ -26,10 +26,13 @@ def within(centres: Floats, reach: Floats | float, others: Floats) -> tuple[Ints
 
 def overlapping(a: Floats, b: Floats, threshold: float) -> tuple[Ints, Ints, Floats]:
     """Pairs (i, j), sorted, whose 3D IoU is at least `threshold` (above 0), and that IoU."""
+    if not len(a) or not len(b):
+        return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
     # Two boxes that touch are within twice the larger one's radius.
     i, j = within(a, 2 * radii(a), b)
     j_back, i_back = within(b, 2 * radii(b), a)
-    i, j = np.divmod(np.union1d(i * len(b) + j, i_back * len(b) + j_back), max(len(b), 1))
+    pairs = np.sort(np.append(i * len(b) + j, i_back * len(b) + j_back))
+    i, j = np.divmod(pairs[run_starts(pairs)], len(b))
     close = np.hypot(*(a[i, :2] - b[j, :2]).T) < radii(a)[i] + radii(b)[j]
     i, j = i[close], j[close]
     iou = np.empty(len(i))

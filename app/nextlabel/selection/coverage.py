@@ -151,5 +151,5 @@ def coverage(pool: Pool, n: int, options: Options) -> Picks:
     picked, scores = np.concatenate(found)[best], np.concatenate(gains)[best]
     if len(picked) == n or options.may_stop_short:
         return Picks(picked, scores, DUPLICATE_NOTE if len(picked) < n else None)
-    spare = options.generator().choice(np.setdiff1d(rows, picked), n - len(picked), replace=False)
+    spare = options.generator().choice(pool.without(picked).candidates, n - len(picked), replace=False)
     return Picks(np.append(picked, spare), np.append(scores, np.zeros(len(spare))))

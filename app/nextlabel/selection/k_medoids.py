@@ -4,15 +4,15 @@ import numpy as np
 
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.selection.pool import Metric, Options, Picks, Pool
-from nextlabel.selection.space import Space, gaps, snap, squared_lengths
+from nextlabel.selection.space import ROWS_PER_BLOCK, Space, gaps, snap
 
 _MAX_ITERATIONS = 300
-_CONTENDERS_PER_BLOCK = 32
+_TRIALS, _CONTENDERS, _MEDIAN_STEPS = 16, 48, 2
 
 
 def k_medoids(pool: Pool, n: int, options: Options) -> Picks:
     """An even quota from each cluster, nearest its medoid first. Scores are distances to the medoid."""
-    space, rows = Space(pool.inputs["embeddings"], options.metric), pool.candidates
+    space, rows = Space(pool.inputs["embeddings"], options.metric).held(pool.candidates)
     start = plus_plus(space, rows, min(pool.classes, len(rows)), options.generator())
     _, clusters, distances = alternate(space, rows, start)
     # Taking turns gives every cluster the same quota, and hands on what a small one cannot fill.
@@ -20,19 +20,19 @@ def k_medoids(pool: Pool, n: int, options: Options) -> Picks:
     turn = np.empty(len(rows), np.intp)
     turn[by_cluster] = np.arange(len(rows)) - np.searchsorted(clusters[by_cluster], clusters[by_cluster])
     chosen = np.lexsort((distances, turn))[:n]
-    return Picks(rows[chosen], distances[chosen])
+    return Picks(pool.candidates[chosen], distances[chosen])
 
 
 def plus_plus(space: Space, rows: Ints, k: int, rng: np.random.Generator) -> Ints:
-    """The k-medoids++ start, as positions in `rows`. It has fewer than k when fewer rows differ."""
-    medoids = [int(rng.integers(len(rows)))]
-    nearest = np.full(len(rows), np.inf)
-    while len(medoids) < k:
-        nearest = np.minimum(nearest, space.nearest_gaps(rows, space.points(rows[medoids[-1:]])))
-        odds = space.distances(nearest) ** 2
-        if not odds.any():
-            break
-        medoids.append(int(rng.choice(len(rows), p=odds / odds.sum())))
+    """The k-medoids++ start, each the best of a few draws, as positions in `rows`. Fewer if fewer rows differ."""
+    medoids: list[int] = []
+    nearest, odds = np.full(len(rows), np.inf), np.ones(len(rows))
+    while len(medoids) < k and odds.any():
+        drawn = rng.choice(len(rows), _TRIALS, p=odds / odds.sum())
+        after = np.minimum(nearest[:, None], space.distances(space.gaps_to(rows, space.points(rows[drawn]))))
+        best = after.sum(axis=0).argmin()
+        medoids.append(int(drawn[best]))
+        nearest, odds = after[:, best], after[:, best] ** 2
     return np.array(medoids)
 
 
@@ -47,51 +47,28 @@ def alternate(space: Space, rows: Ints, start: Ints) -> tuple[Ints, Ints, Floats
         for cluster, medoid in enumerate(before):
             members = np.flatnonzero(clusters == cluster)
             if medoid in members and not np.array_equal(members, settled.get(cluster, members[:0])):
-                costs = _costs(space, rows[members])
-                if costs.min() < costs[np.searchsorted(members, medoid)]:
-                    medoids[cluster] = members[costs.argmin()]
+                medoids[cluster] = members[_medoid(*space.held(rows[members]), int(np.searchsorted(members, medoid)))]
                 settled[cluster] = members
         if np.array_equal(medoids, before):
             break
     return medoids, clusters, space.distances(to_medoids.min(axis=1))
 
 
-def _costs(space: Space, members: Ints) -> Floats:
-    """A value that rises with each member's total distance to the rest; inf where it cannot be least."""
-    mean = np.sum([points.sum(axis=0) for points in space.blocks(members)], axis=0) / len(members)
-    if space.metric != Metric.EUCLIDEAN:
-        return space.nearest_gaps(members, mean[None])
+def _medoid(space: Space, members: Ints, current: int) -> int:
+    """The position of the member with the least total distance to the rest. `current` keeps a tie.
 
-    floors = _mean_distance_floors(space, members, mean)
-    order = np.argsort(floors, kind="stable")
-    costs = np.full(len(members), np.inf)
-    done, width = 0, _CONTENDERS_PER_BLOCK
-    while done < len(members) and floors[order[done]] <= costs.min() * (1 + 1e-6):
-        block = order[done : done + width]
-        contenders = space.points(members[block])
+    Under cosine and correlation that is the one nearest the mean. Under Euclidean, those nearest the geometric
+    median contend for it, as trying all would take time in the square of their number.
+    """
+    centre = np.sum([points.sum(axis=0) for points in space.blocks(members)], axis=0) / len(members)
+    costs = space.gaps_to(members, centre[None])[:, 0]
+    if space.metric == Metric.EUCLIDEAN:
+        for _ in range(_MEDIAN_STEPS):  # Weiszfeld's
+            pulls = np.split(1 / np.sqrt(costs + 1e-12), range(ROWS_PER_BLOCK, len(members), ROWS_PER_BLOCK))
+            centre = np.sum(list(map(np.matmul, pulls, space.blocks(members))), axis=0) / sum(map(np.sum, pulls))
+            costs = space.gaps_to(members, centre[None])[:, 0]
+        tried = np.append(np.argsort(costs, kind="stable")[:_CONTENDERS], current)
+        contenders, costs = space.points(members[tried]), np.full(len(members), np.inf)
         totals = np.sum([np.sqrt(gaps(points, contenders)).sum(axis=0) for points in space.blocks(members)], axis=0)
-        costs[block] = snap(totals / len(members))
-        done, width = done + width, min(2 * width, 1024)
-    return costs
-
-
-def _mean_distance_floors(space: Space, members: Ints, mean: Floats) -> Floats:
-    """Hölder's inequality gives E[d] >= E[d^2]^1.5 / E[d^4]^0.5, and both moments come from sums."""
-    count = len(members)
-    covariance, skew = np.zeros((len(mean), len(mean))), np.zeros(len(mean))
-    spread = spread_squared = 0.0
-    for points in space.blocks(members):
-        centred = points - mean
-        lengths = squared_lengths(centred)
-        covariance += centred.T @ centred / count
-        skew += lengths @ centred / count
-        spread += lengths.sum() / count
-        spread_squared += float(lengths @ lengths) / count
-    floors = []
-    for points in space.blocks(members):
-        centred = points - mean
-        lengths = squared_lengths(centred)
-        fourth = lengths**2 + 2 * lengths * spread + spread_squared
-        fourth += 4 * np.einsum("ij,ij->i", centred @ covariance - skew, centred)
-        floors.append((lengths + spread) ** 1.5 / np.sqrt(np.maximum(fourth, 1e-300)))
-    return np.concatenate(floors)
+        costs[tried] = snap(totals / len(members))
+    return int(costs.argmin()) if costs.min() < costs[current] else current

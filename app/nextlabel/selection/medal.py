@@ -3,7 +3,7 @@
 import numpy as np
 
 from nextlabel.selection.k_medoids import plus_plus
-from nextlabel.selection.pool import Options, Picks, Pool, top
+from nextlabel.selection.pool import Metric, Options, Picks, Pool, top
 from nextlabel.selection.space import Space, gaps
 from nextlabel.selection.uncertainty import entropy_of, per_item
 
@@ -30,7 +30,7 @@ def redal(pool: Pool, n: int, options: Options) -> Picks:
     space, rows, rng = Space(pool.inputs["embeddings"], options.metric), pool.candidates, options.generator()
     sample = np.sort(rng.permutation(rows)[:_CLUSTERED_ROWS])
     points = space.points(sample)
-    centres = points[plus_plus(Space(points, options.metric.EUCLIDEAN), np.arange(len(sample)), _CLUSTERS, rng)]
+    centres = points[plus_plus(*Space(points, Metric.EUCLIDEAN).held(np.arange(len(sample))), _CLUSTERS, rng)]
     for _ in range(_ITERATIONS):
         members = gaps(points, centres).argmin(axis=1) == np.arange(len(centres))[:, None]
         members = members[members.any(axis=1)]

@@ -37,8 +37,7 @@ def new_objects(pool: Pool, n: int, options: Options) -> Picks:
         scores.append(score)
         if len(rows) == n - explored:
             break
-    rest = pool.narrowed(np.setdiff1d(pool.candidates, rows))
-    extra = promising(rest, int(_EXPLORED_SHARE * len(rows)) if note else explored, options).rows
+    extra = promising(pool.without(rows), int(_EXPLORED_SHARE * len(rows)) if note else explored, options).rows
     return Picks(np.append(rows, extra), np.append(scores, np.zeros(len(extra))), note)
 
 

@@ -1,6 +1,6 @@
 """What a strategy is given and what it returns."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from nextlabel.errors import InvalidInput
-from nextlabel.geometry.arrays import Floats, Ints, Mask
+from nextlabel.geometry.arrays import Floats, Ints, Mask, largest
 
 if TYPE_CHECKING:
     from nextlabel.selection.one_pass import Method
@@ -103,6 +103,9 @@ class Pool:
     def narrowed(self, rows: Ints) -> "Pool":
         return replace(self, among=rows)
 
+    def without(self, rows: Sequence[int] | Ints) -> "Pool":
+        return self.narrowed(self.candidates[np.isin(self.candidates, rows, invert=True)])
+
     def seen_in(self, scenario: Scenario, drive: int) -> "Pool":
         """With only the candidates that the scenario allows while `drive` is the current one."""
         if scenario == Scenario.POOL or self.drives is None:
@@ -156,13 +159,14 @@ class Strategy:
     needs: frozenset[str]  # of `INPUTS`
     summary: str
     method: "Callable[[Options], Method] | None" = None  # for a strategy that can work in one pass
-    uses: frozenset[str] = frozenset()  # further inputs, where there are any
+    uses: Callable[[Collection[str]], set[str]] = lambda available: set()  # further inputs, where there are any
 
     def given(self, available: Collection[str]) -> Self:
-        return replace(self, needs=self.needs | self.uses.intersection(available))
+        return replace(self, needs=self.needs | self.uses(available).intersection(available))
 
 
 def top(pool: Pool, scores: Floats, n: int) -> Picks:
     """The n candidates with the highest of the (rows,) `scores`. Ties go to the lower row."""
-    rows = pool.candidates[np.argsort(-scores[pool.candidates], kind="stable")[:n]]
+    rows = pool.candidates[largest(scores[pool.candidates], n)] if n else pool.candidates[:0]
+    rows = rows[np.argsort(-scores[rows], kind="stable")]
     return Picks(rows, scores[rows])

@@ -59,7 +59,7 @@ STRATEGIES = {
     "fnn": Strategy(fnn, _EMBEDDINGS, "The furthest from each other and from what is labelled."),
     "redal": Strategy(redal, _PREDICTIONS, "Entropy, weighted down within each cluster."),
     "spatiotemporal": Strategy(
-        spatiotemporal, _EMBEDDINGS, "`fnn` on looks, place and time.", uses=frozenset({"places", "times"})
+        spatiotemporal, _EMBEDDINGS, "`fnn` on looks, place and time.", uses=lambda _: {"places", "times"}
     ),
     "loss": ranking(temporal.loss, frozenset({"losses"}), "The highest predicted loss."),
     "tpl": ranking(temporal.tpl, _LOSS_OVER_TIME, "Where the predicted loss changes fastest."),

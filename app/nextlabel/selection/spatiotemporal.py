@@ -10,7 +10,6 @@ from nextlabel.selection.pool import Metric, Options, Picks, Pool
 from nextlabel.selection.space import Space, gaps, snap
 
 _METRES, _SECONDS = 50.0, 10.0  # at which a distance reaches 1 - 1/e
-_CENTRES_PER_BLOCK = 512
 
 
 class _PlacedSpace(Space):
@@ -20,7 +19,7 @@ class _PlacedSpace(Space):
         super().__init__(embeddings, metric)
         self._places = places
 
-    def points(self, rows: Ints) -> Floats:
+    def points(self, rows: Ints | slice) -> Floats:
         return np.hstack([super().points(rows), self._places[rows]])
 
     def _total(self, feature_gaps: Floats, a: Floats, b: Floats) -> Floats:
@@ -29,14 +28,8 @@ class _PlacedSpace(Space):
         features = np.sqrt(feature_gaps / (a.shape[1] - 5)) if self.metric == Metric.EUCLIDEAN else feature_gaps / 4
         return snap((features + 2 - near) / 3)
 
-    def nearest_gaps(self, rows: Ints, centres: Floats) -> Floats:
-        parts = np.split(centres, range(_CENTRES_PER_BLOCK, len(centres), _CENTRES_PER_BLOCK))
-        return np.concatenate(
-            [
-                np.min([self._total(gaps(a[:, :-4], b[:, :-4]), a, b).min(axis=1) for b in parts], axis=0)
-                for a in self.blocks(rows)
-            ]
-        )
+    def nearest_gaps(self, points: Floats, centres: Floats) -> Floats:
+        return np.asarray(self._total(gaps(points[:, :-4], centres[:, :-4]), points, centres).min(axis=1))
 
     def gaps_among(self, points: Floats) -> Callable[[int], Floats]:
         features = super().gaps_among(np.ascontiguousarray(points[:, :-4]))
@@ -55,5 +48,5 @@ def spatiotemporal(pool: Pool, n: int, options: Options) -> Picks:
     if pool.labelled.any():
         return furthest_first(space, pool.candidates, np.flatnonzero(pool.labelled), n)
     first = core_set(pool, 1, options).rows
-    rest = furthest_first(space, np.setdiff1d(pool.candidates, first), first, n - 1)
+    rest = furthest_first(space, pool.without(first).candidates, first, n - 1)
     return Picks(np.append(first, rest.rows), np.append(1.0, rest.scores))
