@@ -24,6 +24,11 @@ def pytest_configure():
     os.environ["OMP_NUM_THREADS"] = "1"
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
+        pytest.skip("needs CUDA")
+
+
 def required(path):
     """Missing material skips a test, except in CI."""
     if not path.exists():

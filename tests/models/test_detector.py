@@ -1,7 +1,10 @@
 import copy
+from collections import ChainMap
+from contextlib import contextmanager
 
 import numpy as np
 import pytest
+import torch
 
 from nextlabel.errors import Conflict
 from nextlabel.formats.dataset import read_dataset
@@ -13,8 +16,9 @@ from nextlabel.models.box_coding import decode, encode
 from nextlabel.models.config import DetectorConfig
 from nextlabel.models.crops import corrected, corrections, crop
 from nextlabel.models.inputs import CloudLabels, levelled_points, load_examples
-from nextlabel.models.scoring import detect, evaluate
+from nextlabel.models.scoring import detect, evaluate, predict_clouds
 from nextlabel.models.training import TrainingOptions, sampling_odds, train_detector
+from nextlabel.models.voxelnet import VoxelNet
 from nextlabel.models.weights import load_detector, save_detector
 
 NOTHING = Objects.join([])
@@ -34,6 +38,11 @@ def train(clouds, steps):
     return train_detector(clouds, Tiling(), TrainingOptions([None, None], steps=steps), lambda done: None)
 
 
+def outputs(network, cloud):
+    [pieces] = map(list, predict_clouds(network, [cloud]))
+    return {name: np.concatenate([each[name] for each in pieces if name in each]) for name in ChainMap(*pieces)}
+
+
 @pytest.fixture(scope="module")
 def network(clouds):
     return train(clouds[:4], 350)
@@ -45,19 +54,48 @@ def test_it_learns_to_find_cars_in_clouds_that_it_has_not_seen(network, clouds):
 
 
 def test_detections_carry_a_softmax_over_classes_and_background_and_tiles_400_numbers(network, clouds):
-    reading = detect(network, clouds[4].cloud)
-    found, embeddings = reading.found, reading.embeddings
-    assert found.probabilities.shape[1] == 3
-    np.testing.assert_allclose(found.probabilities.sum(axis=1), 1, atol=1e-5)
-    assert embeddings.shape == (len(clouds[4].cloud), 400)
+    found = outputs(network, clouds[4].cloud)
+    assert found["probabilities"].shape[1] == 3
+    np.testing.assert_allclose(found["probabilities"].sum(axis=1), 1, atol=1e-5)
+    assert found["embeddings"].shape == (len(clouds[4].cloud), 400)
+
+
+def test_clouds_that_share_batches_get_their_own_outputs(network, clouds):
+    together = detect(network, [each.cloud for each in clouds])
+    for each, found in zip(clouds, together, strict=True):
+        np.testing.assert_allclose(found.boxes, outputs(network, each.cloud)["boxes"], atol=0.1, rtol=0)
+
+
+@contextmanager
+def with_memory_for(tiles):
+    """As on a GPU that cannot hold more."""
+
+    def check(module, inputs):
+        if isinstance(module, VoxelNet) and inputs[2] > tiles:
+            raise torch.OutOfMemoryError
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(check):
+        yield
+
+
+def test_running_out_of_memory_shrinks_the_batch_and_loses_no_tile(network, clouds):
+    usual = outputs(network, clouds[4].cloud)
+    with with_memory_for(5):
+        squeezed = outputs(network, clouds[4].cloud)
+        trained = train_detector(
+            clouds[:4], Tiling(), TrainingOptions([None, None], steps=10), print, copy.deepcopy(network)
+        )
+    np.testing.assert_allclose(squeezed["embeddings"], usual["embeddings"], atol=0.1)
+    np.testing.assert_allclose(squeezed["boxes"], usual["boxes"], atol=0.1, rtol=0)
+    assert evaluate(trained, [(each.cloud, each.objects) for each in clouds[4:]], "ab")[0].by_class["a"] > 0.5
+    with with_memory_for(0), pytest.raises(Conflict, match="too little free memory"):
+        outputs(network, clouds[4].cloud)
 
 
 def test_saved_weights_give_the_same_detections(network, clouds, tmp_path):
     save_detector(network, tmp_path / "weights")
     again = load_detector(tmp_path / "weights")
-    np.testing.assert_array_equal(
-        detect(again, clouds[4].cloud).found.boxes, detect(network, clouds[4].cloud).found.boxes
-    )
+    np.testing.assert_array_equal(*(outputs(each, clouds[4].cloud)["boxes"] for each in (again, network)))
 
 
 def test_training_goes_on_from_the_last_weights_in_fewer_steps_unless_the_classes_changed(network, clouds):
@@ -74,13 +112,13 @@ def test_training_goes_on_from_the_last_weights_in_fewer_steps_unless_the_classe
 
 
 def test_passes_differ_by_dropout_and_more_in_an_ensemble(network, clouds):
-    alone = detect(network, clouds[4].cloud)
-    np.testing.assert_allclose(alone.passes.mean(axis=1), alone.found.probabilities, atol=0.03)
+    alone = outputs(network, clouds[4].cloud)
+    np.testing.assert_allclose(alone["passes"].mean(axis=1), alone["probabilities"], atol=0.03)
     options = TrainingOptions([None, None], steps=40, ensemble=2)
     pair = train_detector(clouds[:4], Tiling(), options, lambda done: None)
-    differing = detect(pair, clouds[4].cloud).box_spreads.mean()
+    differing = outputs(pair, clouds[4].cloud)["box_spreads"].mean()
     pair.members[1] = pair.members[0]
-    assert 0 < 2 * detect(pair, clouds[4].cloud).box_spreads.mean() < differing
+    assert 0 < 2 * outputs(pair, clouds[4].cloud)["box_spreads"].mean() < differing
 
 
 def test_corrections_round_trip_and_a_crop_is_in_its_boxs_frame():
@@ -92,13 +130,13 @@ def test_corrections_round_trip_and_a_crop_is_in_its_boxs_frame():
 
 
 def test_the_same_seed_trains_the_same_model(clouds):
-    first, second = (detect(train(clouds[:1], 5), clouds[4].cloud).embeddings for _ in range(2))
+    first, second = (outputs(train(clouds[:1], 5), clouds[4].cloud)["embeddings"] for _ in range(2))
     np.testing.assert_array_equal(first, second)
 
 
 def test_a_cloud_of_two_points_with_signed_intensity_trains_and_scores(tmp_path):
     cloud = write_tiled_cloud([np.array([[1.0, 2, 3, 5], [1, 2, 3, -7]])], Tiling(), tmp_path, "dot")
-    embeddings = detect(train([CloudLabels(cloud, NOTHING, np.ones(1, bool))], 3), cloud).embeddings
+    embeddings = outputs(train([CloudLabels(cloud, NOTHING, np.ones(1, bool))], 3), cloud)["embeddings"]
     assert np.isfinite(embeddings).all()
 
 

@@ -31,7 +31,7 @@ def test_the_device_model_gives_what_the_server_computes(tmp_path):
     assert model.evaluate([stills(features[30:], labels[30:])], CLASSES)[0].mean > 0.9
 
     export_onnx(backbone, model.head, tmp_path / "model.onnx", {})
-    network, on_server = Network(tmp_path / "model.onnx"), model.predict(features[40:41])
+    network, [on_server] = Network(tmp_path / "model.onnx"), model.predict(features[40:41])
     for name, values in network.run(images[40], list(on_server)).items():
         assert np.abs(values - on_server[name]).max() < 0.05 * max(np.abs(values).max(), 1), name
 
@@ -49,7 +49,7 @@ def test_the_loss_module_ranks_hard_frames_above_easy_ones():
     labels, hard = rng.integers(3, size=1200), rng.random(1200) < 0.3
     features = rng.normal(size=(3, 960))[np.where(hard, 0, labels)] + rng.normal(size=960) * hard[:, None]
     features += 0.1 * rng.normal(size=(1200, 4)) @ rng.normal(size=(4, 960))
-    outputs = train([stills(features[:900], labels[:900])], outputs=["losses"]).predict(features[900:])
+    [outputs] = train([stills(features[:900], labels[:900])], outputs=["losses"]).predict(features[900:])
     actual = -np.log(outputs["probabilities"][np.arange(300), labels[900:]])
     assert spearmanr(outputs["losses"], actual).statistic > 0.5
 
@@ -60,8 +60,8 @@ def test_pool_samplers_single_out_a_kind_of_frame_that_has_no_labels_and_survive
     features = np.abs(rng.normal(size=(4, 960))[kinds] + 0.3 * rng.normal(size=(400, 960)))
     model = train([stills(features, np.where((kinds < 3) & (np.arange(400) < 300), kinds, -1))])
     save_frame_model(model, tmp_path / "weights")
-    outputs = load_frame_model(tmp_path / "weights").predict(features)
-    for name, values in model.predict(features).items():
+    [outputs] = load_frame_model(tmp_path / "weights").predict(features)
+    for name, values in next(model.predict(features)).items():
         np.testing.assert_array_equal(outputs[name], values)
     for name in ("vaal_scores", "ta_vaal_scores"):
         assert outputs[name][kinds == 3].mean() > outputs[name][kinds < 3].mean()

@@ -62,7 +62,6 @@ def test_spconv_gives_the_same_output_from_the_same_weights(make):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 @layers
 def test_cuda_outputs_and_gradients_match_the_cpu(make):
     layer, results = make(), []

@@ -41,7 +41,7 @@ def test_a_bad_cloud_fails_its_job_and_leaves_nothing(api, flat_cloud, stored, d
     assert cause in job["error"]
     assert project.all("/sources") == project.all("/tiles") == []
     project.add(file)  # its name is free again
-    until(lambda: len(stored(project)) == 4)  # the upload, its points, their index and the layout
+    until(lambda: len(stored(project)) == 3)  # the upload, its points and their index
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,14 @@ from dataclasses import asdict
 
 from nextlabel.db.tables import Project
 from nextlabel.errors import TooLarge
+from nextlabel.progress import Progress
 from nextlabel.schemas.sources import Intake
 from nextlabel.services import intake
 from nextlabel.services.backend import Backend
 from nextlabel.services.rows import get
 from nextlabel.services.uploads import StoredFile, checked_name, fresh_key, store
 from nextlabel_workers.arrivals import Arrival
-from nextlabel_workers.cutting import Cutter, Progress
+from nextlabel_workers.cutting import Cutter
 
 
 class Batch:
@@ -44,10 +45,9 @@ class Batch:
         return None
 
     def cutter(self, report: Progress, cleanup: ExitStack) -> Cutter:
-        keys = fresh_key(self.project.id, "items"), fresh_key(self.project.id, "layouts")
-        for key in keys:
-            cleanup.callback(self.backend.storage.delete, key)
-        return Cutter(self.backend, self.project, *keys, report)
+        key = fresh_key(self.project.id, "items")
+        cleanup.callback(self.backend.storage.delete, key)
+        return Cutter(self.backend, self.project, key, report)
 
     def add(self, arrival: Arrival, report: Progress) -> None:
         with ExitStack() as cleanup:

@@ -1,12 +1,12 @@
 """Cutting clouds into tiles, and drives into frames."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Project, Source
+from nextlabel.db.tables import CloudLayout, Project, Source
 from nextlabel.errors import InvalidInput
 from nextlabel.formats.clouds import CloudFile, open_cloud
 from nextlabel.formats.drive import DriveIndex, open_footage
@@ -14,6 +14,7 @@ from nextlabel.formats.layout import Layout
 from nextlabel.formats.tiled_cloud import write_tiled_cloud
 from nextlabel.geometry.arrays import Floats
 from nextlabel.geometry.units import Units
+from nextlabel.progress import Progress
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Intake
 from nextlabel.services.backend import Backend
@@ -21,18 +22,19 @@ from nextlabel.services.frames import frame_rows
 from nextlabel.services.projects import tiling_of
 from nextlabel.services.sources import publish_items
 
-Progress = Callable[[float], None]
-
 
 @dataclass(frozen=True)
 class Cut:
     items_key: str
     items: Iterator[dict[str, Any]]  # each one's columns
     facts: dict[str, Any]  # the source's
+    layout: Layout | None = None
 
     def publish(self, session: Session, source: Source) -> None:
         for name, value in self.facts.items():
             setattr(source, name, value)
+        if self.layout:
+            session.add(CloudLayout(source_id=source.id, content=self.layout.to_bytes()))
         publish_items(session, source, self.items_key, self.items)
 
 
@@ -41,7 +43,6 @@ class Cutter:
     backend: Backend
     project: Project
     items_key: str
-    layout_key: str
     report: Progress
 
     def cut(self, source: Source, intake: Intake) -> Cut:
@@ -68,13 +69,7 @@ class Cutter:
 
         with self.backend.storage.writing(self.items_key) as folder:
             cloud = write_tiled_cloud(chunks(), tiling_of(self.project), folder, name)
-            with self.backend.storage.writing(self.layout_key) as path:
-                Layout.of(cloud).save(path)
+            layout = Layout.of(cloud)
         notes = [f"{each.name}: {each.non_finite:,} invalid points were left out." for each in files if each.non_finite]
-        facts = {
-            "point_count": cloud.point_count,
-            "units": asdict(units),
-            "layout_key": self.layout_key,
-            "notes": notes,
-        }
-        return Cut(self.items_key, (dict(zip("xyz", origin.tolist(), strict=True)) for origin in cloud.origins), facts)
+        facts = {"point_count": cloud.point_count, "units": asdict(units), "notes": notes}
+        return Cut(self.items_key, ({"x": x, "y": y, "z": z} for x, y, z in cloud.origins.tolist()), facts, layout)

@@ -1,21 +1,23 @@
 """The frame classifier, on a project's drives. A drive's features are computed once and kept."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextlabel.db.tables import ModelVersion, Project, Source
 from nextlabel.errors import Conflict
 from nextlabel.evaluation.score import Score
+from nextlabel.formats.bundle import Part
 from nextlabel.formats.images import network_pixels
 from nextlabel.formats.point_files import npy_bytes
 from nextlabel.geometry.arrays import Floats
 from nextlabel.models.backbone import frame_features, load_backbone
 from nextlabel.models.frame_model import DriveLabels, export_onnx, train_frame_model
 from nextlabel.models.weights import load_frame_model, save_frame_model
+from nextlabel.progress import Progress, counting
 from nextlabel.schemas.sources import Split
 from nextlabel.services import frames
 from nextlabel.services.backend import Backend, delete_after_commit
@@ -33,7 +35,7 @@ class FrameLearner:
         self._backend, self._project = backend, project
         self._backbone = load_backbone(project.backbone, backend.settings.weights_dir)
 
-    def train(self, previous: ModelVersion | None, report: Callable[[float], None]) -> None:
+    def train(self, previous: ModelVersion | None, report: Progress) -> None:
         self._model = train_frame_model(
             self._labels(Split.POOL, lambda done: report(0.8 * done)),
             len(self._project.classes),
@@ -59,16 +61,14 @@ class FrameLearner:
         score, _ = self._model.evaluate(self._labels(split, lambda done: None), self._project.classes)
         return None if score.mean is None else score
 
-    def predict(
-        self, sources: Sequence[Source], report: Callable[[float], None]
-    ) -> Iterator[Mapping[str, NDArray[Any]]]:
+    def predict(self, sources: Sequence[Source], report: Progress) -> Iterator[Part]:
         for source, features in zip(sources, self._features(sources, report), strict=True):
-            yield self._model.predict(features) | {"times": self._times(source)}
+            yield chain(self._model.predict(features), [{"times": self._times(source)}])
 
     def _times(self, source: Source) -> Floats:
         return np.array(frames.drive_index(self._backend, source).times)
 
-    def _labels(self, split: Split, report: Callable[[float], None]) -> list[DriveLabels]:
+    def _labels(self, split: Split, report: Progress) -> list[DriveLabels]:
         """Held-out frames lose their labels, and so do their neighbours, from which a label would spread."""
         with self._backend.read() as session:
             rows = PoolRows(session, self._project.id, ready_sources(session, self._project.id, split))
@@ -81,13 +81,8 @@ class FrameLearner:
         features = self._features(wanted, report)
         return list(map(DriveLabels, features, map(self._times, wanted), map(labels.__getitem__, wanted)))
 
-    def _features(self, sources: Sequence[Source], report: Callable[[float], None]) -> Iterator[Floats]:
-        total, done = sum(source.item_count for source in sources), 0
-
-        def advance(count: int) -> None:
-            nonlocal done
-            done += count
-            report(done / total)
+    def _features(self, sources: Sequence[Source], report: Progress) -> Iterator[Floats]:
+        advance = counting(sum(source.item_count for source in sources), report)
 
         for source in sources:
             if source.features_key and source.features_key.endswith(self._backbone.fingerprint):

@@ -31,7 +31,7 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
     outputs = read_outputs(
         backend.storage.path(arguments["file_key"]), arguments["filename"], len(project.classes), box_width
     )
-    if len(unknown := np.setdiff1d(outputs.item_ids, ids)):
+    if len(unknown := outputs.item_ids[np.isin(outputs.item_ids, ids, invert=True)]):
         raise InvalidInput(
             f"Project {project.id} has no item {unknown[0]}, and {len(unknown):,} of item_ids are unknown."
         )
@@ -48,7 +48,7 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
     )
     report(0.5, "Storing outputs")
     with backend.storage.writing(attempt.key("predictions")) as folder:
-        write_bundle(folder, parts)
+        write_bundle(folder, ([part] for part in parts))
     score = arguments["validation_score"]
     with backend.write() as session:
         job = jobs.succeed(session, attempt)

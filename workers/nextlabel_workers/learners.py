@@ -1,12 +1,12 @@
 """What the train and score jobs need from a kind of project."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
-
-from numpy.typing import NDArray
 
 from nextlabel.db.tables import ModelVersion, Project, Source
 from nextlabel.evaluation.score import Score
+from nextlabel.formats.bundle import Part
+from nextlabel.progress import Progress
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Split
 from nextlabel.services.backend import Backend
@@ -18,7 +18,7 @@ from nextlabel_workers.tile_learner import TileLearner
 class Learner(Protocol):
     """Holds a model once `train` or `load` has run. Each `report` takes the share that is done."""
 
-    def train(self, previous: ModelVersion | None, report: Callable[[float], None]) -> None: ...
+    def train(self, previous: ModelVersion | None, report: Progress) -> None: ...
 
     def load(self, weights_key: str) -> None: ...
 
@@ -28,9 +28,7 @@ class Learner(Protocol):
     def evaluate(self, split: Split) -> Score | None:
         """None when the split has no labels to score against."""
 
-    def predict(
-        self, sources: Sequence[Source], report: Callable[[float], None]
-    ) -> Iterator[Mapping[str, NDArray[Any]]]:
+    def predict(self, sources: Sequence[Source], report: Progress) -> Iterator[Part]:
         """Each source's part of a bundle."""
 
 

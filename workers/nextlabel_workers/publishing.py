@@ -9,6 +9,7 @@ from nextlabel.db.tables import Project
 from nextlabel.schemas.webhooks import Event
 from nextlabel.services import holdout, jobs, model_versions
 from nextlabel.services.backend import delete_after_commit
+from nextlabel.services.reports.classes import estimate_pool_classes
 from nextlabel.services.rows import get
 
 
@@ -19,6 +20,7 @@ def publish_version(session: Session, attempt: jobs.Attempt, scored: Sequence[in
         delete_after_commit(session, *attempt.all_keys())
         return {"model_version": None}
     model_versions.publish_predictions(session, model, attempt.key("predictions"), scored)
+    estimate_pool_classes(session, model)
     model.held_out = holdout.score(session, get(session, Project, model.project_id), model)
     facts = {"model_version": model.version, "validation": model.validation, "held_out": model.held_out}
     jobs.announce(session, model.project_id, Event.MODEL_READY, **facts)

@@ -1,11 +1,11 @@
 """Score the sources that arrived after the current model was trained."""
 
-from collections.abc import Callable
-
 from nextlabel.db.tables import ModelVersion, Project
 from nextlabel.formats.bundle import write_bundle
+from nextlabel.progress import Progress
 from nextlabel.services import jobs, model_versions
 from nextlabel.services.backend import Backend
+from nextlabel.services.reports.classes import estimate_pool_classes
 from nextlabel.services.rows import get
 from nextlabel_workers.learners import Learner, learner_for
 from nextlabel_workers.runner import Report
@@ -23,6 +23,7 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
     with backend.write() as session:
         jobs.succeed(session, attempt).result = {"model_version": model.version, "sources": len(scored)}
         model_versions.publish_predictions(session, model, attempt.key("predictions"), scored)
+        estimate_pool_classes(session, get(session, ModelVersion, model.id))
 
 
 def score_sources(
@@ -30,7 +31,7 @@ def score_sources(
     attempt: jobs.Attempt,
     learner: Learner,
     model: ModelVersion | None,
-    report: Callable[[float], None],
+    report: Progress,
 ) -> list[int]:
     """Write predictions for the pool's sources that `model` has not scored, and return their ids."""
     with backend.read() as session:

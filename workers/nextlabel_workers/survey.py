@@ -7,16 +7,16 @@ from dataclasses import replace
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session, selectinload
 
-from nextlabel.db.tables import Item, Project, ScoredSource, Sheet, Source
+from nextlabel.db.tables import CloudLayout, Item, Project, ScoredSource, Sheet, Source
 from nextlabel.errors import Conflict, InvalidInput, NotYet
 from nextlabel.formats.clouds import open_cloud
 from nextlabel.geometry.units import Units
+from nextlabel.progress import Progress
 from nextlabel.services import intake, sources
 from nextlabel.services.backend import delete_after_commit
 from nextlabel.services.rows import get
 from nextlabel_workers.arrivals import Arrival
 from nextlabel_workers.batch import Batch
-from nextlabel_workers.cutting import Progress
 
 
 def _existing(batch: Batch, session: Session) -> Source | None:
@@ -76,7 +76,7 @@ def _emptied(batch: Batch, session: Session, survey: Source | None, sheet_names:
     if survey is None:
         session.add(survey := Source(project_id=batch.project.id, name=name, filename=name, split=batch.intake.split))
         session.flush()
-    for table in (Item, ScoredSource):
+    for table in (Item, CloudLayout, ScoredSource):
         session.execute(delete(table).filter_by(source_id=survey.id))
-    delete_after_commit(session, survey.items_key, survey.layout_key)
+    delete_after_commit(session, survey.items_key)
     return survey

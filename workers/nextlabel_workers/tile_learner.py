@@ -1,19 +1,20 @@
 """The detector, on a project's clouds."""
 
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from nextlabel.db.tables import ModelVersion, Project, Source, Task
 from nextlabel.evaluation.score import Score
+from nextlabel.formats.bundle import Part
 from nextlabel.formats.tiled_cloud import TiledCloud
 from nextlabel.models.inputs import CloudLabels
 from nextlabel.models.scoring import evaluate, predict_clouds
 from nextlabel.models.training import TrainingOptions, train_detector
 from nextlabel.models.weights import load_detector, save_detector
+from nextlabel.progress import Progress, counting
 from nextlabel.schemas.sources import Split
 from nextlabel.schemas.tasks import TaskStatus
 from nextlabel.services.backend import Backend
@@ -30,7 +31,7 @@ class TileLearner:
     def __init__(self, backend: Backend, project: Project) -> None:
         self._backend, self._project = backend, project
 
-    def train(self, previous: ModelVersion | None, report: Callable[[float], None]) -> None:
+    def train(self, previous: ModelVersion | None, report: Progress) -> None:
         """It goes on from the last weights, unless they may have seen what is now meant for scoring."""
         options, labels = TrainingOptions(self._project.class_sizes, **self._project.training), self._labels(Split.POOL)
         self._taught = {"sources": list(labels), "held_out": self._held_out, "training": self._project.training}
@@ -53,12 +54,10 @@ class TileLearner:
         clouds = [(each.cloud, each.objects) for each in self._labels(split).values()]
         return evaluate(self._network, clouds, self._project.classes)[0] if clouds else None
 
-    def predict(
-        self, sources: Sequence[Source], report: Callable[[float], None]
-    ) -> Iterator[Mapping[str, NDArray[Any]]]:
+    def predict(self, sources: Sequence[Source], report: Progress) -> Iterator[Part]:
         clouds = (TiledCloud(items_path(self._backend, source)) for source in sources)
         tiles = sum(source.item_count for source in sources)
-        return predict_clouds(self._network, clouds, lambda done: report(done / tiles))
+        return predict_clouds(self._network, clouds, counting(tiles, report))
 
     def _labels(self, split: Split) -> dict[int, CloudLabels]:
         """What is known of each of the split's clouds. Only those that are fully labelled can be scored against."""
@@ -71,7 +70,7 @@ class TileLearner:
             for source, tiles, guarded in zip(
                 rows.sources, *(np.split(m, rows.bounds[1:-1]) for m in masks), strict=False
             ):
-                objects, _ = load_objects(session, source.id)
+                objects = load_objects(session, source.id)
                 if source.fully_labelled or (split == Split.POOL and (tiles.any() or len(objects))):
                     cloud = TiledCloud(items_path(self._backend, source))
                     known[source.id] = CloudLabels(cloud, objects, tiles).without(guarded)

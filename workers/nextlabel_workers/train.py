@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from nextlabel.db.tables import Project
-from nextlabel.models.devices import best_device
+from nextlabel.models.devices import best_device, device_name
 from nextlabel.schemas.sources import Split
 from nextlabel.services import jobs, ledger, model_versions
 from nextlabel.services.backend import Backend
@@ -31,5 +31,9 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
 
     with backend.write() as session:
         job = jobs.succeed(session, attempt)
-        facts = {"round_id": attempt.arguments["round_id"], "spent": spent.model_dump(), "device": str(best_device())}
+        facts = {
+            "round_id": attempt.arguments["round_id"],
+            "spent": spent.model_dump(),
+            "device": device_name(best_device()),
+        }
         job.result = publish_version(session, attempt, scored, **facts, **keys, **scores)

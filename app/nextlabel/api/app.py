@@ -45,6 +45,7 @@ def create_app(backend: Backend) -> FastAPI:
     app.state.metrics = new_registry(backend)
     app.add_middleware(Observation, app.state.metrics)
     of_projects = (
+        tasks,  # first, as routes are tried in turn and these are the busiest
         projects,
         sources,
         uploads,
@@ -53,7 +54,6 @@ def create_app(backend: Backend) -> FastAPI:
         selections,
         streams,
         rounds,
-        tasks,
         handovers,
         models,
         external,

@@ -1,10 +1,12 @@
 """Files that are made as they are sent."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from typing import Any
 
 from fastapi.responses import StreamingResponse
 from sqlalchemy.orm import Session
+from starlette.concurrency import run_in_threadpool
+from starlette.types import Receive, Scope, Send
 
 from nextlabel.services.backend import Backend
 from nextlabel.services.exports import Export
@@ -12,10 +14,24 @@ from nextlabel.services.exports import Export
 DOWNLOAD: dict[int | str, dict[str, Any]] = {200: {"content": {"*/*": {}}}}
 
 
+class _Download(StreamingResponse):
+    """Starlette leaves the body open when a client hangs up, and with it a transaction."""
+
+    def __init__(self, pieces: Generator[Any, None, None], media_type: str, headers: dict[str, str]) -> None:
+        super().__init__(pieces, media_type=media_type, headers=headers)
+        self._pieces = pieces
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            await run_in_threadpool(self._pieces.close)
+
+
 def download(backend: Backend, make: Callable[[Session], Export], **headers: str) -> StreamingResponse:
     """`make` runs before the reply starts, so that it can still refuse."""
 
-    def pieces() -> Iterator[Any]:
+    def pieces() -> Generator[Any, None, None]:
         with backend.read() as session:
             yield (export := make(session))
             yield from export.content
@@ -23,4 +39,4 @@ def download(backend: Backend, make: Callable[[Session], Export], **headers: str
     stream = pieces()
     export: Export = next(stream)
     headers["Content-Disposition"] = f'attachment; filename="{export.filename}"'
-    return StreamingResponse(stream, media_type=export.media_type, headers=headers)
+    return _Download(stream, export.media_type, headers)

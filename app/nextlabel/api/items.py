@@ -13,16 +13,16 @@ from nextlabel.api.routing import (
     for_reviewers,
     make_router,
 )
-from nextlabel.db.tables import Item, Project
+from nextlabel.db.tables import Project
 from nextlabel.formats.images import image_bytes
 from nextlabel.formats.point_files import npy_bytes, pcd_bytes
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.items import FrameRead, TileRead
 from nextlabel.schemas.projects import Kind
 from nextlabel.services import frames, tiles
-from nextlabel.services.items import get_item
+from nextlabel.services.items import get_item, page_of_items
 from nextlabel.services.projects import require_kind
-from nextlabel.services.rows import get, page
+from nextlabel.services.rows import get
 
 router = make_router("items")
 
@@ -31,10 +31,8 @@ router = make_router("items")
 @for_reviewers
 def list_tiles(project_id: PathId, paging: PageQuery, backend: Service, source_id: IdFilter = None) -> Page[TileRead]:
     with backend.read() as session:
-        require_kind(get(session, Project, project_id), Kind.POINT_CLOUD, "tiles")
-        return page(
-            session, Item, paging, partial(tiles.present_tiles, session), project_id=project_id, source_id=source_id
-        )
+        require_kind(project := get(session, Project, project_id), Kind.POINT_CLOUD, "tiles")
+        return page_of_items(session, project, paging, partial(tiles.present_tiles, session), source_id)
 
 
 @router.get("/tiles/{tile_id}")
@@ -60,10 +58,8 @@ def download_points(
 @for_reviewers
 def list_frames(project_id: PathId, paging: PageQuery, backend: Service, source_id: IdFilter = None) -> Page[FrameRead]:
     with backend.read() as session:
-        require_kind(get(session, Project, project_id), Kind.IMAGE, "frames")
-        return page(
-            session, Item, paging, partial(frames.present_frames, session), project_id=project_id, source_id=source_id
-        )
+        require_kind(project := get(session, Project, project_id), Kind.IMAGE, "frames")
+        return page_of_items(session, project, paging, partial(frames.present_frames, session), source_id)
 
 
 @router.get("/frames/{frame_id}")

@@ -36,7 +36,8 @@ def _next_task(backend: Backend, claimed: Task | NoTaskReason, user_id: int) -> 
     if isinstance(claimed, NoTaskReason):
         return NextTask(task=None, reason=claimed)
     with backend.read() as session:
-        return NextTask(task=annotations.present_task(session, get(session, Task, claimed.id), user_id), reason=None)
+        session.add(claimed)
+        return NextTask(task=annotations.present_task(session, claimed, user_id), reason=None)
 
 
 @router.post("/projects/{project_id}/tasks/next")

@@ -38,7 +38,7 @@ def _boxes(path: Path, weights: Path, about: dict[str, Any], unit: str | None) -
     file = open_cloud(path, unit=unit)
     with TemporaryDirectory() as folder:
         cloud = write_tiled_cloud(file.chunks(), Tiling(**about["tiling"]), Path(folder), file.name)
-        found = detect(load_detector(weights), cloud).found
+        [found] = detect(load_detector(weights), [cloud])
     yield [*COLUMNS, *PREDICTION_COLUMNS]
     yield from box_rows(path.stem, to_named(found.as_objects(), about["classes"], file.units, found.scores.tolist()))
 
@@ -64,7 +64,7 @@ def _classes(path: Path, weights: Path, about: dict[str, Any]) -> Rows:
             numbers.append(shot.number)
             yield network_pixels(shot.picture())
 
-    probabilities = model.predict(frame_features(backbone, pixels(), lambda count: None), ())["probabilities"]
+    probabilities = model.probabilities(frame_features(backbone, pixels(), lambda count: None))
     yield [*COLUMNS, *PREDICTION_COLUMNS]
     for number, row in zip(numbers, probabilities, strict=True):
         yield [path.stem, number, about["classes"][row.argmax()], round(float(row.max()), 4), 1]

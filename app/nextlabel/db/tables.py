@@ -80,6 +80,11 @@ def _owner(table: str, *, index: bool = True) -> Mapped[int]:
     return mapped_column(ForeignKey(f"{table}.id", ondelete="CASCADE"), index=index)
 
 
+def _index_of_few(name: str, *columns: str, flag: str, unique: bool = False) -> Index:
+    """Of the rows that have the flag. SQLite uses it only for queries that spell the condition the same way."""
+    return Index(name, *columns, unique=unique, sqlite_where=text(f"{flag} = 1"), postgresql_where=text(flag))
+
+
 class User(Base):
     __tablename__ = "users"
     __table_args__ = _FRESH_IDS
@@ -179,7 +184,6 @@ class Source(Base):
     digest: Mapped[str | None]
     aliases: Mapped[list[Any]] = mapped_column(default=list)  # other names that the same file came under
     items_key: Mapped[str | None]  # null until it is ingested
-    layout_key: Mapped[str | None]
     sequence: Mapped[str | None]
     time: Mapped[float | None]
     pose: Mapped[list[Any] | None]
@@ -209,6 +213,15 @@ class Source(Base):
     @property
     def unit(self) -> str | None:
         return self.units["name"] if self.units else None
+
+
+class CloudLayout(Base):
+    """A cloud's `formats.layout.Layout`. It is a row, not a file, as planning reads those of the whole pool."""
+
+    __tablename__ = "layouts"
+    __table_args__ = (UniqueConstraint("source_id"), _FRESH_IDS)
+    source_id: Mapped[int] = _owner("sources", index=False)
+    content: Mapped[bytes]
 
 
 class Sheet(Base):
@@ -278,7 +291,7 @@ class LabelledObject(Base):
     """One object of a source, in metres in the source's frame, however many tiles show it."""
 
     __tablename__ = "objects"
-    __table_args__ = (Index(None, "source_id", "x"), _FRESH_IDS)
+    __table_args__ = (Index(None, "source_id", "x"), Index(None, "source_id", "class_index"), _FRESH_IDS)
 
     source_id: Mapped[int] = _owner("sources", index=False)
     class_index: Mapped[int]
@@ -304,10 +317,11 @@ class Selection(Base):
     metric: Mapped[str]
     seed: Mapped[int]
     model_version: Mapped[int | None]
-    items: Mapped[list[Any]] = mapped_column(deferred=True)  # id, score, expected_boxes, evidence and held_out
     cost_estimate: Mapped[Document]
     notes: Mapped[list[Any]]
     created_at: Mapped[datetime] = mapped_column(default=now)
+    # Each is an id, score, expected_boxes, evidence and held_out. Last, as SQLite reads a row from its start.
+    items: Mapped[list[Any]] = mapped_column(deferred=True)
 
 
 class Round(Base):
@@ -321,6 +335,8 @@ class Round(Base):
     job_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id", ondelete="SET NULL"), index=True)
     created_at: Mapped[datetime] = mapped_column(default=now)
     closed_at: Mapped[datetime | None]
+    item_count: Mapped[int]
+    task_count: Mapped[int]  # with second opinions
     spent: Mapped[float] = mapped_column(default=0.0)  # the sum of its ledger, which each claim needs
 
     selection: Mapped[Selection] = relationship()
@@ -329,20 +345,18 @@ class Round(Base):
 class Task(Base):
     __tablename__ = "tasks"
     __table_args__ = (
-        Index(
-            "uq_tasks_held_item",
-            "item_id",
-            unique=True,
-            sqlite_where=text("holds_item"),
-            postgresql_where=text("holds_item"),
-        ),
+        _index_of_few("uq_tasks_held_item", "item_id", flag="holds_item", unique=True),
+        *(_index_of_few(f"ix_tasks_{flag}", "project_id", flag=flag) for flag in ("populated", "has_twin", "held_out")),
+        Index(None, "project_id", "id"),
+        Index(None, "round_id", "id"),
         Index(None, "project_id", "status", "id"),
-        Index(None, "round_id", "status"),
-        Index(None, "holder_id", "status"),
+        Index(None, "round_id", "status", "holds_item"),
+        Index(None, "holder_id", "project_id", "status"),
+        Index(None, "project_id", "lease_expires_at"),
         _FRESH_IDS,
     )
 
-    project_id: Mapped[int] = _owner("projects")
+    project_id: Mapped[int] = _owner("projects", index=False)
     round_id: Mapped[int] = _owner("rounds", index=False)
     item_id: Mapped[int] = _owner("items")
     status: Mapped[TaskStatus] = mapped_column(default=TaskStatus.PENDING)
@@ -389,7 +403,7 @@ class Annotation(Base):
 
     task_id: Mapped[int] = _owner("tasks")
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
-    kind: Mapped[AnnotationKind]
+    kind: Mapped[AnnotationKind] = mapped_column(index=True)
     answer: Mapped[Document | None]
     comment: Mapped[str | None]
     active_seconds: Mapped[float | None]
@@ -407,9 +421,8 @@ class LedgerEntry(Base):
     """Append-only. Each entry keeps its rates, so a new rate never reprices old work."""
 
     __tablename__ = "ledger"
-    __table_args__ = _FRESH_IDS
-
-    project_id: Mapped[int] = _owner("projects")
+    __table_args__ = (Index(None, "project_id", "id"), _FRESH_IDS)
+    project_id: Mapped[int] = _owner("projects", index=False)
     round_id: Mapped[int] = _owner("rounds")
     task_id: Mapped[int] = _owner("tasks")
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
@@ -418,6 +431,22 @@ class LedgerEntry(Base):
     per_item: Mapped[float]
     per_box: Mapped[float]
     created_at: Mapped[datetime] = mapped_column(default=now)
+
+
+class Subtotal(Base):
+    """The sums of one person's ledger entries and time, for one kind of work in one round. Reports read these."""
+
+    __tablename__ = "subtotals"
+    __table_args__ = (UniqueConstraint("round_id", "user_id", "work"), _FRESH_IDS)
+    project_id: Mapped[int] = _owner("projects")
+    round_id: Mapped[int] = _owner("rounds", index=False)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    work: Mapped[Work]
+    entries: Mapped[int] = mapped_column(default=0)
+    boxes: Mapped[int] = mapped_column(default=0)
+    cost: Mapped[float] = mapped_column(default=0.0)
+    active_seconds: Mapped[float] = mapped_column(default=0.0)
+    lease_seconds: Mapped[float] = mapped_column(default=0.0)
 
 
 class ModelVersion(Base):
@@ -433,6 +462,7 @@ class ModelVersion(Base):
     validation: Mapped[Document | None]
     test: Mapped[Document | None]
     held_out: Mapped[Document | None]
+    pool_classes: Mapped[list[Any] | None]  # each class's labels when it scored, plus what it expected in the rest
     taught: Mapped[Document | None]  # what training saw, which decides whether the next can go on from it
     spent: Mapped[Document]
     device: Mapped[str]

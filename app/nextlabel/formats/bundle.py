@@ -1,6 +1,7 @@
 """A model's outputs for many sources: one raw file per array, written a part at a time and memory-mapped."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -9,20 +10,26 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+Arrays = Mapping[str, NDArray[Any]]
+Part = Iterable[Arrays]  # one source's rows, in as many pieces as it takes to keep memory small
 
-def write_bundle(folder: Path, parts: Iterable[Mapping[str, NDArray[Any]]]) -> None:
+
+def write_bundle(folder: Path, parts: Iterable[Part]) -> None:
     """Every part has the same arrays, which may differ only in their number of rows."""
     folder.mkdir(parents=True, exist_ok=True)
     manifest: dict[str, dict[str, Any]] = {}
     files: dict[str, BinaryIO] = {}
+    rows = Counter[str]()
     with ExitStack() as stack:
         for part in parts:
-            for name, array in part.items():
+            for name, array in (each for piece in part for each in piece.items()):
                 if name not in files:
                     files[name] = stack.enter_context((folder / f"{name}.bin").open("wb"))
                     manifest[name] = {"dtype": array.dtype.str, "row": array.shape[1:], "bounds": [0]}
-                files[name].write(array.astype(manifest[name]["dtype"], copy=False).tobytes())
-                manifest[name]["bounds"].append(manifest[name]["bounds"][-1] + len(array))
+                array.astype(manifest[name]["dtype"], copy=False).tofile(files[name])
+                rows[name] += len(array)
+            for name, entry in manifest.items():
+                entry["bounds"].append(rows[name])
     (folder / "manifest.json").write_text(json.dumps(manifest))
 
 
@@ -41,13 +48,12 @@ class Bundle:
         bounds = self._manifest[name]["bounds"]
         return [bounds[part + 1] - bounds[part] for part in parts]
 
-    def read(self, name: str, parts: Sequence[int]) -> NDArray[Any]:
-        """The rows of ascending `parts`, end to end. Consecutive parts are not copied."""
+    def read(self, name: str, parts: Sequence[int]) -> list[NDArray[Any]]:
+        """The rows of ascending `parts`, as a view of the file for each run of consecutive ones."""
         entry = self._manifest[name]
         bounds, shape = entry["bounds"], (entry["bounds"][-1], *entry["row"])
         if not bounds[-1]:
-            return np.empty(shape, entry["dtype"])
+            return [np.empty(shape, entry["dtype"])]
         array = np.asarray(np.memmap(self._folder / f"{name}.bin", entry["dtype"], "r", shape=shape))
-        if parts[-1] - parts[0] == len(parts) - 1:
-            return array[bounds[parts[0]] : bounds[parts[-1] + 1]]
-        return np.concatenate([array[bounds[part] : bounds[part + 1]] for part in parts])
+        runs = np.split(parts, np.flatnonzero(np.diff(parts) != 1) + 1)
+        return [array[bounds[run[0]] : bounds[run[-1] + 1]] for run in runs]

@@ -2,7 +2,7 @@
 
 import json
 from bisect import bisect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Any, Self
@@ -13,6 +13,7 @@ from nextlabel.errors import InvalidInput, TooLarge
 from nextlabel.formats import images, video
 from nextlabel.formats.footage import Footage, sampled
 from nextlabel.formats.stills import SingleImage, ZippedImages
+from nextlabel.progress import Progress
 
 SUFFIXES = (*video.SUFFIXES, ".zip", *images.SUFFIXES)
 DEFAULT_VIDEO_RATE = 2.0
@@ -47,7 +48,7 @@ class DriveIndex:
     sizes: list[list[int]]  # an ordinal, width and height wherever the size changes
 
     @classmethod
-    def read(cls, footage: Footage, rate: float, report: Callable[[float], None] = lambda done: None) -> Self:
+    def read(cls, footage: Footage, rate: float, report: Progress = lambda done: None) -> Self:
         """Go through the footage once, taking `rate` frames a second, or all of them at 0."""
         numbers: list[int] = []
         times, addresses = [], []

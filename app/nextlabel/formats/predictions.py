@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from nextlabel.formats.bundle import Bundle
+from nextlabel.geometry.arrays import Ints
 from nextlabel.geometry.detections import Detections
 
 
@@ -22,6 +23,7 @@ class Predictions:
     def __init__(self, parts: Sequence[tuple[Bundle, int]]) -> None:
         """One part per source. Parts of one bundle come together, in ascending order."""
         self._groups = [(bundle, [part for _, part in same]) for bundle, same in groupby(parts, lambda p: p[0])]
+        self._mapped: dict[str, list[NDArray[Any]]] = {}
 
     @classmethod
     def of(cls, bundle: Bundle) -> "Predictions":
@@ -30,15 +32,27 @@ class Predictions:
     def names(self) -> set[str]:
         return set.intersection(*(bundle.names() for bundle, _ in self._groups)) if self._groups else set()
 
+    def _views(self, name: str) -> list[NDArray[Any]]:
+        if name not in self._mapped:
+            self._mapped[name] = [view for bundle, parts in self._groups for view in bundle.read(name, parts)]
+        return self._mapped[name]
+
     def __getitem__(self, name: str) -> NDArray[Any]:
-        arrays = [bundle.read(name, parts) for bundle, parts in self._groups]
-        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+        views = self._views(name)
+        return views[0] if len(views) == 1 else np.concatenate(views)
+
+    def take(self, name: str, rows: Ints) -> NDArray[Any]:
+        """`self[name][rows]` for ascending rows, reading no others."""
+        views = self._views(name)
+        starts = np.cumsum([0, *map(len, views[:-1])])
+        groups = np.split(rows, np.searchsorted(rows, starts[1:]))
+        return np.concatenate([view[some - start] for view, some, start in zip(views, groups, starts, strict=True)])
 
     def lengths(self, name: str) -> list[int]:
         """How many of the rows each source has."""
         return [length for bundle, parts in self._groups for length in bundle.lengths(name, parts)]
 
-    @property
+    @cached_property
     def items(self) -> int:
         name = next((each for each in ("present", "shown_counts", *sorted(self.names())) if each in self.names()), None)
         return sum(self.lengths(name)) if name else 0

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 from typing import Any
 from zipfile import ZipFile
@@ -81,10 +81,13 @@ class ZippedImages:
         if guessed:
             self.notes.append(f"{self.name}: {guessed:,} images have no time, so {ASSUMED_RATE:g} a second is assumed.")
 
+    @cached_property
+    def _archive(self) -> ZipFile:
+        """It stays open, as listing a long drive takes far longer than reading one of its frames."""
+        return ZipFile(self._path)
+
     def fetch(self, frames: Iterable[tuple[int, Any]]) -> Iterator[Image.Image]:
-        with open_zip(self._path, self.name) as archive:
-            for _, member in frames:
-                yield _read_member(archive, member)
+        return (_read_member(self._archive, member) for _, member in frames)
 
 
 def _same(value: Any) -> Any:

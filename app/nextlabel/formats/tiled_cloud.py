@@ -5,8 +5,10 @@ from one base height. Each chunk that was read is sorted by cell, and `index.npz
 """
 
 import math
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -18,13 +20,14 @@ from nextlabel.geometry.tiling import MAX_CELL, Tiling, cell_keys, neighbourhood
 
 MAX_TILES_PER_CLOUD = 2_000_000
 _RELIEF_POINTS, _CELLS_PER_BLOCK = 512, 2000
+_POINT = np.dtype("V16")
 
 
 class TiledCloud:
     """Tiles are numbered from 0. `origins` (n, 3) are their float64 centres, on the ground."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._points_file = folder / "points.f32"
         with np.load(folder / "index.npz") as index:
             self.tiling = Tiling(*index["tiling"].tolist())
             self.origins: Floats = index["origins"]
@@ -40,44 +43,48 @@ class TiledCloud:
     def __len__(self) -> int:
         return len(self.origins)
 
+    def _cell_points(self, file: BinaryIO, keys: Ints, limit: int | None) -> tuple[Floats, Ints]:
+        """Some cells' stored points, and how many each has. One with over `limit` gives an even sample.
+
+        The file is read, not mapped, so that memory does not fill with what has been seen.
+        """
+        first, end = (np.searchsorted(self._run_keys, keys, side) for side in ("left", "right"))
+        runs, owners = ranges(first, end - first), np.arange(len(keys)).repeat(end - first)
+        counts, totals = self._run_counts[runs], np.bincount(owners, self._run_counts[runs], len(keys))
+        steps = np.ceil(totals / limit).astype(np.intp)[owners] if limit else np.ones_like(counts)
+        content = bytearray()
+        for start, count, step in zip(self._run_starts[runs].tolist(), counts.tolist(), steps.tolist(), strict=True):
+            run = os.pread(file.fileno(), count * _POINT.itemsize, start * _POINT.itemsize)
+            content += run if step == 1 else np.frombuffer(run, _POINT)[::step].tobytes()
+        taken = np.bincount(owners, -(-counts // steps), len(keys)).astype(np.intp)
+        return np.frombuffer(content, np.float32).reshape(-1, 4), taken
+
     def relief(self) -> Ints:
         """See `geometry.relief`. It reads a bounded sample of each tile's own cell."""
-        stored, parts = self._stored(), []
-        firsts = np.append(run_starts(self._run_keys), len(self._run_keys))
-        for start in range(0, len(self), _CELLS_PER_BLOCK):
-            bounds = firsts[start : start + _CELLS_PER_BLOCK + 1]
-            runs, per_cell = slice(bounds[0], bounds[-1]), np.diff(bounds)
-            totals = np.add.reduceat(self._run_counts[runs], bounds[:-1] - bounds[0])
-            steps = (-(-totals // _RELIEF_POINTS)).repeat(per_cell)
-            taken = -(-self._run_counts[runs] // steps)
-            rows = self._run_starts[runs].repeat(taken) + ranges(np.zeros_like(taken), taken) * steps.repeat(taken)
-            points, cells = stored.take(rows, axis=0), np.arange(len(per_cell)).repeat(per_cell).repeat(taken)
-            ground = self.origins[start + cells, 2] + (points[:, :2] * self.slopes[start + cells]).sum(axis=1)
-            heights = points[:, 2] + self._base_height - ground
-            parts.append(count_columns(cells, points[:, :2] / self.tiling.stride, heights, len(per_cell)))
+        parts = []
+        with self._points_file.open("rb") as file:
+            for start in range(0, len(self), _CELLS_PER_BLOCK):
+                block = slice(start, start + _CELLS_PER_BLOCK)
+                points, counts = self._cell_points(file, cell_keys(self._cells[block]), _RELIEF_POINTS)
+                cells = np.arange(len(counts)).repeat(counts)
+                levels, slopes = self.origins[block, 2].repeat(counts), self.slopes[block].repeat(counts, axis=0)
+                heights = points[:, 2] + self._base_height - (levels + np.einsum("ij,ij->i", points[:, :2], slopes))
+                parts.append(count_columns(cells, points[:, :2] / self.tiling.stride, heights, len(counts)))
         return np.concatenate(parts)
 
-    def _stored(self) -> Floats:
-        return np.asarray(np.memmap(self._folder / "points.f32", np.float32, "r")).reshape(-1, 4)
-
-    def read(self, tiles: Iterable[int], margin: float = 0.0) -> Iterable[Floats]:
-        """Each tile's (n, 4) float32 points: x, y and z from its origin, and intensity."""
+    def read(self, tiles: Iterable[int], margin: float = 0.0, per_cell: int | None = None) -> Iterator[Floats]:
+        """Each tile's (n, 4) float32 points: x, y and z from its origin, and intensity. Denser cells are sampled."""
         stride, reach = self.tiling.stride, self.tiling.size / 2 + margin
         steps = neighbourhood(math.ceil(reach / stride - 0.5))
         step_keys = cell_keys(steps)
         shifts = np.zeros((len(steps), 4), np.float32)
         shifts[:, :2] = steps * stride
-        stored = self._stored()
-        for tile in tiles:
-            keys = cell_keys(self._cells[tile]) + step_keys
-            first = np.searchsorted(self._run_keys, keys)
-            run_totals = np.searchsorted(self._run_keys, keys, side="right") - first
-            runs = ranges(first, run_totals)
-            counts = self._run_counts[runs]
-            shifts[:, 2] = self._base_height - self.origins[tile, 2]
-            points = stored.take(ranges(self._run_starts[runs], counts), axis=0)
-            points += shifts.repeat(run_totals, axis=0).repeat(counts, axis=0)
-            yield points.compress(np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) <= reach, axis=0)
+        with self._points_file.open("rb") as file:
+            for tile in tiles:
+                points, counts = self._cell_points(file, cell_keys(self._cells[tile]) + step_keys, per_cell)
+                shifts[:, 2] = self._base_height - self.origins[tile, 2]
+                points += shifts.repeat(counts, axis=0)
+                yield points.compress(np.maximum(np.abs(points[:, 0]), np.abs(points[:, 1])) <= reach, axis=0)
 
 
 def write_tiled_cloud(chunks: Iterable[Floats], tiling: Tiling, folder: Path, name: str) -> TiledCloud:
@@ -87,7 +94,7 @@ def write_tiled_cloud(chunks: Iterable[Floats], tiling: Tiling, folder: Path, na
     base_height, intensity = 0.0, 0.0
     with (folder / "points.f32").open("wb") as file:
         for chunk in filter(len, chunks):
-            if not np.isfinite(chunk).all() or np.abs(chunk[:, :3]).max() >= MAX_CELL * tiling.stride:
+            if not max(-chunk[:, :3].min(), chunk[:, :3].max()) < MAX_CELL * tiling.stride:
                 raise InvalidInput(f"{name} holds coordinates that are not finite, or absurdly large.")
             if not summaries:
                 base_height = float(chunk[0, 2])
@@ -126,19 +133,27 @@ def write_tiled_cloud(chunks: Iterable[Floats], tiling: Tiling, folder: Path, na
 
 def _sort_by_cell(chunk: Floats, stride: float, base_height: float) -> tuple[Floats, tuple[Ints, Ints, Floats]]:
     """The chunk's records, and each run's cell, length and lowest z in each patch."""
-    cells = np.floor(chunk[:, :2] / stride).astype(np.int64)
-    records = np.empty((len(chunk), 4), np.float32)
-    records[:, :2] = chunk[:, :2] - (cells + 0.5) * stride
-    records[:, 2] = chunk[:, 2] - base_height
-    records[:, 3] = chunk[:, 3]
-    keys = cell_keys(cells)
+    records, corners, axes = np.empty((len(chunk), 4), np.float32), [], []
+    for axis in (0, 1):  # a column at a time, and in place, is several times as quick
+        places = chunk[:, axis] / stride
+        cells = np.floor(places)
+        places -= cells
+        records[:, axis] = (places - 0.5) * stride
+        corners.append(int(cells.min()))
+        patches = np.minimum((places * PATCHES_PER_SIDE).astype(np.uint8), PATCHES_PER_SIDE - 1)
+        axes.append(((cells - corners[-1]).astype(np.int64), patches))
+    records[:, 2], records[:, 3] = chunk[:, 2] - base_height, chunk[:, 3]
+    (columns, patch_columns), (rows, patch_rows) = axes
+    height = int(rows.max()) + 1
+    keys = columns * height + rows
+    keys = keys.astype(np.min_scalar_type(keys.max()))  # NumPy sorts 16 bits by radix
     order = np.argsort(keys, kind="stable")
-    records = records.take(order, axis=0)
-    firsts = run_starts(keys[order])
+    records, keys = records.take(order, axis=0), keys.take(order)
+    firsts = run_starts(keys)
     counts = np.diff(firsts, append=len(chunk))
-
-    patches = ((records[:, :2] / stride + 0.5) * PATCHES_PER_SIDE).astype(np.intp).clip(0, PATCHES_PER_SIDE - 1)
-    slots = np.arange(len(firsts)).repeat(counts) * PATCHES_PER_SIDE**2
+    slots = (np.arange(len(firsts)) * PATCHES_PER_SIDE**2).repeat(counts)
+    slots += (patch_columns * PATCHES_PER_SIDE + patch_rows).take(order)
     lowest = np.full(len(firsts) * PATCHES_PER_SIDE**2, np.inf, np.float32)
-    np.minimum.at(lowest, slots + patches[:, 0] * PATCHES_PER_SIDE + patches[:, 1], records[:, 2])
-    return records, (cells[order[firsts]], counts, lowest.reshape(len(firsts), -1))
+    np.minimum.at(lowest, slots, records[:, 2])
+    run_cells = np.column_stack(np.divmod(keys[firsts].astype(np.int64), height)) + corners
+    return records, (run_cells, counts, lowest.reshape(len(firsts), -1))

@@ -1,6 +1,7 @@
 """Video, through PyAV. A frame is fetched from the original file, so nothing is stored twice."""
 
 import heapq
+import math
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -21,6 +22,7 @@ SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mts", ".mp
 # Playlists and the like would make FFmpeg open other files or URLs.
 _OPTIONS = {"format_whitelist": "mov,matroska,avi,mpegts,mpeg,mpegvideo,h264,hevc", "protocol_whitelist": "none"}
 _FALLBACK_RATE = 25
+_FRAMES_WORTH_A_SEEK = 250  # encoders seldom put key frames further apart
 
 
 class Video:
@@ -50,7 +52,8 @@ class Video:
         first, time, count, lost = None, 0.0, 0, list[int]()
         with self._opened() as container:
             stream = container.streams.video[0]
-            period = 1 / float(stream.average_rate or stream.guessed_rate or _FALLBACK_RATE)
+            is_raw = container.format.name in ("h264", "hevc")  # its average rate is only FFmpeg's default
+            period = 1 / float((None if is_raw else stream.average_rate) or stream.guessed_rate or _FALLBACK_RATE)
             for number, frame in _decode(container):
                 lost += range(count, number)
                 count = number + 1
@@ -67,32 +70,38 @@ class Video:
             self.notes.append(f"{self.name}: {len(lost):,} damaged frames were left out, starting at frame {lost[0]}.")
 
     def fetch(self, frames: Iterable[tuple[int, Any]]) -> Iterator[Image.Image]:
-        """One frame is sought. Several, or one that seeking does not land on exactly, are decoded in order."""
-        wanted = list(frames)
-        if len(wanted) == 1 and (picture := self._seek(wanted[0][1])):
+        """From the first frame that seeking does not land on exactly, they are counted from the file's start."""
+        wanted, found = list(frames), 0
+        for picture in self._seek(wanted):
+            found += 1
             yield picture
+        if found == len(wanted):
             return
         with self._opened() as container:
             decoded = _decode(container)
-            for number, _ in wanted:
+            for number, _ in wanted[found:]:
                 frame = next((each for at, each in decoded if at >= number), None)
                 if frame is None:
                     raise InvalidInput(f"Frame {number} of {self.name} no longer decodes as it did.")
                 yield _upright(frame)
 
-    def _seek(self, address: Any) -> Image.Image | None:
-        stamp = address[0]
-        if stamp is None:
-            return None
+    def _seek(self, wanted: list[tuple[int, Any]]) -> Iterator[Image.Image]:
+        last = -math.inf
         with self._opened() as container:
-            try:
-                container.seek(stamp, stream=container.streams.video[0])
-            except av.FFmpegError:
-                return None
-            for _, frame in _decode(container):
-                if frame.pts is None or frame.pts >= stamp:
-                    return _upright(frame) if _address(frame) == address else None
-        return None
+            for number, address in wanted:
+                if (stamp := address[0]) is None:
+                    return
+                if number - last > _FRAMES_WORTH_A_SEEK:
+                    try:
+                        container.seek(stamp, stream=container.streams.video[0])
+                    except av.FFmpegError:
+                        return
+                    decoded = _decode(container)
+                frame = next((each for _, each in decoded if each.pts is None or each.pts >= stamp), None)
+                if frame is None or _address(frame) != address:
+                    return
+                last = number
+                yield _upright(frame)
 
 
 def _decode(container: InputContainer) -> Iterator[tuple[int, av.VideoFrame]]:

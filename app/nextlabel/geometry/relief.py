@@ -7,7 +7,7 @@ import numpy as np
 from nextlabel.geometry.arrays import Floats, Ints
 
 COLUMNS_PER_SIDE = 12
-_LEVELS = 0.3 * 2.0 ** np.arange(9)  # metres above the ground
+LEVELS = 0.3 * 2.0 ** np.arange(9)  # metres above the ground
 
 
 def count_columns(cells: Ints, offsets: Floats, heights: Floats, count: int) -> Ints:
@@ -17,17 +17,17 @@ def count_columns(cells: Ints, offsets: Floats, heights: Floats, count: int) -> 
     """
     columns = ((offsets + 0.5) * COLUMNS_PER_SIDE).astype(np.intp).clip(0, COLUMNS_PER_SIDE - 1)
     tops = np.zeros(count * COLUMNS_PER_SIDE**2, np.int8)
-    levels = np.searchsorted(_LEVELS, heights).astype(np.int8)
+    levels = np.searchsorted(LEVELS, heights).astype(np.int8)
     np.maximum.at(tops, (cells * COLUMNS_PER_SIDE + columns[:, 0]) * COLUMNS_PER_SIDE + columns[:, 1], levels)
-    return np.column_stack(
-        [(tops == level + 1).reshape(count, -1).sum(axis=1) for level in range(len(_LEVELS))]
-    ).astype(np.uint8)
+    return np.column_stack([(tops == level + 1).reshape(count, -1).sum(axis=1) for level in range(len(LEVELS))]).astype(
+        np.uint8
+    )
 
 
 def richness(relief: Ints, class_sizes: Sequence[Sequence[float] | None], tile_size: float) -> Floats:
     """How many objects each tile is likely to hold, relative to the mean, from columns of about their height."""
     heights = np.array([size[2] if size else tile_size / 9 for size in class_sizes])
-    ratios = np.log2(_LEVELS[:, None] * 2**0.5 / heights)
+    ratios = np.log2(LEVELS[:, None] * 2**0.5 / heights)
     fit = np.where((ratios > -1.3) & (ratios < 0.8), 1, 0.05).max(axis=1)
     standing = relief @ fit
     likely = (standing / (standing.mean() or 1) + 0.05) ** 0.6 if len(standing) else standing

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
 
 from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.geometry.arrays import Floats
-from nextlabel.models.devices import best_device, fast_precision
+from nextlabel.models.devices import BatchSize, best_device, fast_precision
+from nextlabel.models.folding import fold_batch_norms
 
 STAGE_WIDTHS = (64, 128, 256, 512)
 _BLOCKS = {"resnet18": (2, 2, 2, 2), "resnet34": (3, 4, 6, 3)}
@@ -66,13 +66,6 @@ class Backbone(nn.Module):
             means.append(maps.mean(dim=(2, 3)).float())
         return torch.cat(means, dim=1)
 
-    def fold_batch_norms(self) -> None:
-        for module in list(self.modules()):
-            for convolution, norm in (("conv1", "bn1"), ("conv2", "bn2"), ("0", "1")):
-                if isinstance(getattr(module, norm, None), nn.BatchNorm2d):
-                    setattr(module, convolution, fuse_conv_bn_eval(getattr(module, convolution), getattr(module, norm)))
-                    setattr(module, norm, nn.Identity())
-
 
 @lru_cache(maxsize=2)
 def load_backbone(name: str, folder: Path | None) -> Backbone:
@@ -104,17 +97,21 @@ def load_backbone(name: str, folder: Path | None) -> Backbone:
     except (SafetensorError, RuntimeError) as error:
         raise Conflict(f"{path.name} does not hold {name} in torchvision's or timm's layout. {advice}") from error
     backbone.fingerprint = hashlib.sha256(path.read_bytes()).hexdigest()[:16]
-    backbone.eval().requires_grad_(False).fold_batch_norms()
+    fold_batch_norms(backbone.requires_grad_(False))
     return backbone.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload,no-any-return]
 
 
 @torch.no_grad()
 def frame_features(backbone: Backbone, frames: Iterable[NDArray[np.uint8]], advance: Callable[[int], None]) -> Floats:
     """(n, 960) features of frames that `formats.images.network_pixels` made."""
-    device, features = backbone.conv1.weight.device, []
+    device = backbone.conv1.weight.device
+    batches = BatchSize.for_scoring(device, _FRAMES_PER_BATCH)
+
+    def embed(batch: list[NDArray[np.uint8]]) -> Floats:
+        features: Floats = backbone(torch.from_numpy(np.stack(batch)).to(device)).cpu().numpy()
+        advance(len(batch))
+        return features
+
     with fast_precision(device):
-        for _, alike in groupby(frames, key=lambda pixels: pixels.shape):
-            while batch := list(islice(alike, _FRAMES_PER_BATCH)):
-                features.append(backbone(torch.from_numpy(np.stack(batch)).to(device)).cpu().numpy())
-                advance(len(batch))
-    return np.concatenate(features)
+        rows = (row for _, alike in groupby(frames, key=np.shape) for row in batches.map(embed, alike))
+        return np.fromiter(rows, np.dtype((np.float32, sum(STAGE_WIDTHS))))

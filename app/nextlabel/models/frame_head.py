@@ -1,7 +1,5 @@
 """The stream paper's classifier head and loss-prediction module, on frozen features."""
 
-from collections.abc import Callable
-
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -9,6 +7,7 @@ from torch import Tensor, nn
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.models.backbone import STAGE_WIDTHS
 from nextlabel.models.devices import fast_precision
+from nextlabel.progress import Progress
 
 EMBEDDING_WIDTH = 128
 _HIDDEN_WIDTH = 256
@@ -75,7 +74,7 @@ class FrameHead(nn.Module):
         labels: Ints,
         weights: Floats,
         steps: int | None,
-        report: Callable[[float], None],
+        report: Progress,
         *,
         with_losses: bool = True,
     ) -> None:

@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,7 @@ from nextlabel.models.devices import best_device
 from nextlabel.models.frame_head import FrameHead
 from nextlabel.models.pool_samplers import AdversarialSampler, GraphSampler
 from nextlabel.models.spreading import spread_labels
+from nextlabel.progress import Progress
 
 SAMPLED_OUTPUTS = ("graph_embeddings", "vaal_scores", "ta_vaal_scores")
 OUTPUTS = ("passes", "losses", *SAMPLED_OUTPUTS)  # those that cost time, and can be left out
@@ -63,21 +64,20 @@ class FrameModel(nn.Module):
             sampler.fit(*self._sampler_inputs(name, features, outputs), labelled)  # type: ignore[operator]
 
     @torch.no_grad()
-    def predict(self, features: Floats, wanted: Collection[str] = OUTPUTS) -> dict[str, NDArray[Any]]:
+    def predict(self, features: Floats, wanted: Collection[str] = OUTPUTS) -> Iterator[dict[str, NDArray[Any]]]:
         """A drive's part of a bundle, less its times."""
-        blocks = []
         for start in range(0, len(features), _FRAMES_PER_BLOCK):
             block = self.head.mean.new_tensor(features[start : start + _FRAMES_PER_BLOCK])
             outputs = self.head(block, passes="passes" in wanted)
-            blocks.append(
-                outputs
-                | {name: each(*self._sampler_inputs(name, block, outputs)) for name, each in self.samplers.items()}
-            )
-        return {name: torch.cat([block[name] for block in blocks]).cpu().numpy() for name in blocks[0]}
+            outputs |= {name: each(*self._sampler_inputs(name, block, outputs)) for name, each in self.samplers.items()}
+            yield {name: values.cpu().numpy() for name, values in outputs.items()}
+
+    def probabilities(self, features: Floats) -> Floats:
+        return np.concatenate([block["probabilities"] for block in self.predict(features, ())])
 
     def evaluate(self, drives: Sequence[DriveLabels], classes: Sequence[str]) -> tuple[Score, list[Floats]]:
         """The accuracy on the drives' labelled frames, and each drive's probabilities."""
-        probabilities = [self.predict(drive.features, ())["probabilities"] for drive in drives]
+        probabilities = [self.probabilities(drive.features) for drive in drives]
         predicted = np.concatenate([np.empty(0, np.intp), *(each.argmax(axis=1) for each in probabilities)])
         labels = np.concatenate([np.empty(0, np.intp), *(drive.labels for drive in drives)])
         return accuracy(predicted[labels >= 0], labels[labels >= 0], classes), probabilities
@@ -90,7 +90,7 @@ def train_frame_model(
     *,
     steps: int | None,
     seed: int,
-    report: Callable[[float], None],
+    report: Progress,
     outputs: Collection[str] = OUTPUTS,
 ) -> FrameModel:
     """From scratch. Parts that give none of `outputs` are not trained, which leaves the classifier the same."""

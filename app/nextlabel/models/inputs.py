@@ -14,6 +14,7 @@ from nextlabel.geometry.matching import within
 from nextlabel.geometry.scans import SCAN_RANGE
 
 _POINTS_ALONG_A_VOXEL = 2
+_READ_FOR_EACH_KEPT = 16  # which bounds the memory for a very dense tile
 _MAX_EMPTY_TILES = 20_000
 
 
@@ -50,7 +51,7 @@ def levelled_points(
     """Each tile's points with z above the ground, and intensity relative to the cloud's mean."""
     along = _POINTS_ALONG_A_VOXEL * cells
     limit = int((along * (1 + 2 * margin / cloud.tiling.size)) ** 2)
-    for tile, points in zip(tiles, cloud.read(tiles, margin), strict=True):
+    for tile, points in zip(tiles, cloud.read(tiles, margin, _READ_FOR_EACH_KEPT * along**2), strict=True):
         if len(points) > limit:
             points = _thin(points, limit, cloud.tiling.size / along)
         points[:, 2] -= points[:, :2] @ cloud.slopes[tile]

@@ -15,7 +15,7 @@ from nextlabel.models.devices import fast_precision
 PASSES = 10
 _WIDTH = 128
 _DROPOUT = 0.15
-_CROPS_PER_STEP = 64
+CROPS_PER_STEP = 64
 _JITTER = np.array([0.09, 0.055, 0.05, 0.05, 0.05, 0.05, 0.1])  # of each of `crops.corrections`
 _ERROR_WEIGHTS = [1.35, 1.35, 0.75, 1, 1, 1, 0.5]
 
@@ -63,18 +63,17 @@ class Refiner(nn.Module):
         described: Tensor = self.whole(torch.cat([pooled, as_tensor(np.hstack(facts))], dim=1))
         return described
 
-    def forward(self, crops: Crops) -> tuple[Floats, Floats]:
-        """Probabilities and `corrections`, as (n, 1 + PASSES, ...): without dropout, and then with it."""
+    def forward(self, crops: Crops) -> Floats:
+        """Probabilities and then `corrections`, as (n, 1 + PASSES, ...): without dropout, and then with it."""
         masks = torch.cat([torch.ones_like(self.masks[:1]), self.masks])
-        total = 0
-        for x, y in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
-            outputs = self.head(self.describe(crops.mirrored(np.array([x, y])))[:, None] * masks)
-            outputs[..., -7:] *= masks.new_tensor([x, y, 1, 1, 1, 1, x * y])
-            total += outputs / 4
-        assert isinstance(total, Tensor)
-        return total[..., :-7].softmax(dim=2).cpu().numpy(), total[..., -7:].cpu().numpy()
+        signs = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+        outputs = self.head(self.describe(Crops.join([crops.mirrored(each) for each in signs]))[:, None] * masks)
+        outputs = outputs.unflatten(0, (len(signs), -1))
+        outputs[..., -7:] *= masks.new_tensor(_mirroring(signs))[:, None, None]
+        total = outputs.mean(dim=0)
+        return torch.cat([total[..., :-7].softmax(dim=2), total[..., -7:]], dim=2).cpu().numpy()
 
-    def loss(self, lessons: Lessons, rows: Ints, rng: np.random.Generator) -> Tensor:
+    def loss(self, lessons: Lessons, rng: np.random.Generator, rows: Ints) -> Tensor:
         """As in the first stage, the probability to learn rises with the IoU of the corrected box."""
         crops, wanted = _shaken(lessons.crops[rows], lessons.targets[rows], rng)
         outputs = self.head(nn.functional.dropout(self.describe(crops), _DROPOUT))
@@ -90,10 +89,15 @@ class Refiner(nn.Module):
         return loss
 
 
+def _mirroring(signs: Floats) -> Floats:
+    """What multiplying x and y by (n, 2) signs does to each of `crops.corrections`."""
+    return np.column_stack([signs, np.ones((len(signs), 4)), signs.prod(axis=1)])
+
+
 def lesson_order(lessons: Lessons, steps: int, rng: np.random.Generator) -> Ints:
     """(steps, crops) rows, in which rare classes come up more than their share."""
     odds = np.bincount(lessons.classes)[lessons.classes] ** -0.5
-    return rng.choice(len(odds), (steps, _CROPS_PER_STEP), p=odds / odds.sum())
+    return rng.choice(len(odds), (steps, CROPS_PER_STEP), p=odds / odds.sum())
 
 
 def _shaken(crops: Crops, targets: Floats, rng: np.random.Generator) -> tuple[Crops, Floats]:
@@ -107,5 +111,5 @@ def _shaken(crops: Crops, targets: Floats, rng: np.random.Generator) -> tuple[Cr
     points[..., :3] *= (units_of(crops.boxes) / units_of(boxes))[:, None]
     points[..., 4] *= rng.random(points.shape[:2]) > rng.uniform(0, 0.4, (count, 1))
     signs = rng.choice([-1.0, 1.0], (count, 2))
-    wanted = corrections(boxes, targets) * np.column_stack([signs, np.ones((count, 4)), signs.prod(axis=1)])
+    wanted = corrections(boxes, targets) * _mirroring(signs)
     return Crops(points, boxes).mirrored(signs), wanted

@@ -2,24 +2,27 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel
+from torch.optim.swa_utils import AveragedModel, get_swa_avg_fn
 
 from nextlabel.errors import Conflict
 from nextlabel.geometry.arrays import Floats
 from nextlabel.geometry.boxes import Objects
 from nextlabel.geometry.tiling import Tiling
-from nextlabel.models.augmentation import Augmenter
+from nextlabel.models.augmentation import Augmenter, View
 from nextlabel.models.config import DetectorConfig, cells_for
 from nextlabel.models.detector import Detector
-from nextlabel.models.devices import best_device
+from nextlabel.models.devices import BatchSize, best_device
 from nextlabel.models.inputs import CloudLabels, batch_points, load_examples
 from nextlabel.models.lessons import Notebook
 from nextlabel.models.loss import detection_loss
-from nextlabel.models.refiner import lesson_order
+from nextlabel.models.refiner import CROPS_PER_STEP, lesson_order
+from nextlabel.progress import Progress, counting
 
 _CELLS_PER_STEP = 16 * 32 * 32
 _EMPTY_ODDS = 0.1
@@ -31,6 +34,7 @@ _REAL_SHARE, _NOTED_STEPS = 0.22, 700
 _REFINER_COST = 0.15  # of a step of the first stage
 _MAX_REFINER_STEPS = 4000
 _WARM_CREDIT, _WARM_FLOOR = 0.8, 0.25
+_Step = tuple[Callable[[Any], Tensor], Any]  # the loss of any part of a batch, and that batch
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,7 @@ def train_detector(
     clouds: Sequence[CloudLabels],
     tiling: Tiling,
     options: TrainingOptions,
-    report: Callable[[float], None],
+    report: Progress,
     previous: Detector | None = None,
 ) -> Detector:
     """It goes on from `previous`, where that fits. `report` is called with the share of the work that is done."""
@@ -75,38 +79,43 @@ def train_detector(
     odds, real_steps = sampling_odds(inside, config.classes), round(_REAL_SHARE * steps)
     tiles_per_step = min(max(_CELLS_PER_STEP // config.cells**2, 2), 16)
     refiner_steps = min(steps, _MAX_REFINER_STEPS)
-    done, total = 0.0, steps * config.ensemble + refiner_steps * _REFINER_COST
+    advance = counting(steps * config.ensemble + refiner_steps * _REFINER_COST, report)
 
-    def advance(work: float) -> None:
-        nonlocal done
-        done += work
-        report(min(done / total, 1))
+    def proposal_loss(network: nn.Module, noted: bool, views: Sequence[View]) -> Tensor:
+        maps = network(*batch_points([view.points for view in views], detector.device))
+        if noted:
+            notebook.note(maps, views)
+        return detection_loss(config, maps, views)
 
-    def proposal_losses(network: nn.Module) -> Iterator[Tensor]:
+    def proposal_steps(network: nn.Module) -> Iterator[_Step]:
         # Pasted objects look a little wrong, so the last steps go without, and only they teach the refiner.
         with_paste = rng.choice(len(examples), (steps - real_steps, tiles_per_step), p=odds)
         without = rng.choice(len(examples), (real_steps, tiles_per_step), p=odds**0.7 / (odds**0.7).sum())
         for left, batch in zip(range(steps - 1, -1, -1), [*with_paste, *without], strict=True):
             views = [augment(examples[index], paste=left >= real_steps) for index in batch]
-            maps = network(*batch_points([view.points for view in views], detector.device))
-            if left < min(real_steps, _NOTED_STEPS // config.ensemble):
-                notebook.note(maps, views)
-            yield detection_loss(config, maps, views)
+            yield partial(proposal_loss, network, left < min(real_steps, _NOTED_STEPS // config.ensemble)), views
             advance(1)
 
-    def refiner_losses() -> Iterator[Tensor]:
+    def refining_steps() -> Iterator[_Step]:
         if lessons := notebook.lessons():
             for rows in lesson_order(lessons, refiner_steps, rng):
-                yield detector.refiner.loss(lessons, rows, rng)
+                yield partial(detector.refiner.loss, lessons, rng), rows
                 advance(_REFINER_COST)
 
     for member in detector.members:
-        _descend(member, proposal_losses(member), steps)
-    _descend(detector.refiner, refiner_losses(), refiner_steps)
+        _descend(member, proposal_steps(member), steps, BatchSize(tiles_per_step))
+    _descend(detector.refiner, refining_steps(), refiner_steps, BatchSize(CROPS_PER_STEP))
     return detector.eval()
 
 
-def _descend(network: nn.Module, losses: Iterable[Tensor], steps: int) -> None:
+def _backward(network: nn.Module, loss_of: Callable[[Any], Tensor], batch: Any, at_once: int) -> None:
+    """A batch that does not fit is summed from parts, so that a small GPU trains on as much as a large one."""
+    network.zero_grad()
+    for part in (batch[start : start + at_once] for start in range(0, len(batch), at_once)):
+        (loss_of(part) * (len(part) / len(batch))).backward()  # type: ignore[no-untyped-call]
+
+
+def _descend(network: nn.Module, batches: Iterable[_Step], steps: int, at_once: BatchSize) -> None:
     """Adam with L2, ending on the average of the last weights."""
     network.train()
     optimiser = torch.optim.AdamW(
@@ -119,10 +128,10 @@ def _descend(network: nn.Module, losses: Iterable[Tensor], steps: int) -> None:
         fused=True,
     )
     schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: _rate(step / steps))
-    averaged = AveragedModel(network, use_buffers=True)
-    for step, loss in enumerate(losses, start=1):
-        optimiser.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+    # Its default on CUDA cannot average batch norm's whole-number counters.
+    averaged = AveragedModel(network, avg_fn=get_swa_avg_fn(), use_buffers=True)  # type: ignore[no-untyped-call]
+    for step, (loss_of, batch) in enumerate(batches, start=1):
+        at_once.run(partial(_backward, network, loss_of, batch))
         optimiser.step()
         schedule.step()
         if step >= (1 - _AVERAGED_SHARE) * steps and (steps - step) % _STEPS_BETWEEN_AVERAGES == 0:

@@ -27,7 +27,7 @@ class Maps:
 
     def embeddings(self) -> Tensor:
         """400 numbers a tile: the map before the softmax, max-pooled over channels in each cell."""
-        strongest = self.features.amax(dim=3).float()
+        strongest = self.features.float().amax(dim=3)
         return nn.functional.adaptive_max_pool2d(strongest, _EMBEDDING_SIDE).flatten(1)
 
 
@@ -160,8 +160,9 @@ class VoxelNet(nn.Module):
 
     def forward(self, points: Tensor, tile_of_point: Tensor, tiles: int) -> Maps:
         """points: (n, 4) x and y from the tile's centre, height above the ground, and scaled intensity."""
+        # The sparse layers' shapes change with every batch, and the CPU compiles and keeps a bfloat16 kernel for each.
+        view = self.middle(self.encoder(points, tile_of_point, tiles))
         with fast_precision(points.device):
-            view = self.middle(self.encoder(points, tile_of_point, tiles))
             features = self.proposals(view).permute(0, 2, 3, 1)
             outputs = self.head(features).float()
         return Maps(outputs[..., :-BOX_CHANNELS], outputs[..., -BOX_CHANNELS:], features)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from nextlabel.db import tables
@@ -28,7 +28,23 @@ _TABLES: dict[str, Any] = {
     "upload_id": tables.Upload,
     "webhook_id": tables.Webhook,
 }
-_OWN_WORK = {"task_id": Task.id, "tile_id": Task.item_id, "frame_id": Task.item_id}
+
+
+# Every request runs these, and building one takes longer than running it.
+_PROJECT_OF = {
+    name: select(getattr(table, "project_id", table.id)).where(table.id == bindparam("id"))
+    for name, table in _TABLES.items()
+}
+_HAS_HELD = {
+    name: select(Assignment.id).join(Task).where(column == bindparam("id"), Assignment.user_id == bindparam("user_id"))
+    for name, column in {"task_id": Task.id, "tile_id": Task.item_id, "frame_id": Task.item_id}.items()
+}
+_BEARER = (
+    select(User.id, User.admin, Token.project_id, Token.device, Token.expires_at)
+    .join(Token)
+    .where(Token.digest == bindparam("digest"), Token.revoked_at.is_(None), User.active)
+)
+_ROLE = select(Member.role).filter_by(project_id=bindparam("project_id"), user_id=bindparam("user_id"))
 
 
 @dataclass(frozen=True)
@@ -55,10 +71,7 @@ class Caller:
 
 
 def authenticate(session: Session, secret: str) -> Caller:
-    query = select(User.id, User.admin, Token.project_id, Token.device, Token.expires_at).join(Token)
-    row = session.execute(
-        query.where(Token.digest == digest_of(secret), Token.revoked_at.is_(None), User.active)
-    ).first()
+    row = session.execute(_BEARER, {"digest": digest_of(secret)}).first()
     if row is None:
         raise Unauthorised("The token is unknown or has been revoked.")
     if row.expires_at and row.expires_at <= now():
@@ -70,19 +83,15 @@ def authorise(session: Session, caller: Caller, rule: Rule, ids: Mapping[str, in
     """What is in a project that the caller is not part of gets the same answer as what does not exist."""
     if rule.role is not None:
         name, row_id = next(iter(ids.items()))
-        table = _TABLES[name]
-        project_id = session.scalar(select(getattr(table, "project_id", table.id)).where(table.id == row_id))
+        project_id = session.scalar(_PROJECT_OF[name], {"id": row_id})
         role = role_in(session, caller, project_id) if project_id else None
         if role is None:
             raise NotFound(f"{name.removesuffix('_id').capitalize()} {row_id} does not exist.")
         if not role.includes(rule.role):
             raise Forbidden(f"This needs the role {rule.role}, and yours is {role}.")
-        if role == Role.ANNOTATOR and name in _OWN_WORK:
-            held = (
-                select(Assignment.id).join(Task).where(_OWN_WORK[name] == row_id, Assignment.user_id == caller.user_id)
-            )
-            if session.scalar(held.limit(1)) is None:
-                raise Forbidden("An annotator can reach only the tasks that they have claimed.")
+        is_limited = role == Role.ANNOTATOR and name in _HAS_HELD
+        if is_limited and not session.scalar(_HAS_HELD[name], {"id": row_id, "user_id": caller.user_id}):
+            raise Forbidden("An annotator can reach only the tasks that they have claimed.")
         caller = replace(caller, role=role)
     if caller.device and not rule.devices:
         raise Forbidden("A device token can only upload drives and streams, and fetch the model.")
@@ -96,4 +105,4 @@ def role_in(session: Session, caller: Caller, project_id: int) -> Role | None:
         return None
     if caller.admin:
         return Role.MANAGER
-    return session.scalar(select(Member.role).filter_by(project_id=project_id, user_id=caller.user_id))
+    return session.scalar(_ROLE, {"project_id": project_id, "user_id": caller.user_id})

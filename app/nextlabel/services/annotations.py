@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Annotation, Round, Task, now
@@ -31,6 +31,10 @@ from nextlabel.services.rows import get
 _ANSWERS = (AnnotationKind.SUBMISSION, AnnotationKind.FIX)
 _ANSWERED = (TaskStatus.IN_REVIEW, TaskStatus.SUBMITTED)
 _REWORK_KEPT_FOR_AUTHOR = timedelta(days=1)
+_HISTORY = select(Annotation).filter_by(task_id=bindparam("task_id")).order_by(Annotation.id)
+_DROP_DRAFT = delete(Annotation).filter_by(
+    task_id=bindparam("task_id"), user_id=bindparam("user_id"), kind=AnnotationKind.DRAFT
+)
 
 
 def _kind(task: Task) -> Any:
@@ -44,7 +48,7 @@ def check_answer(task: Task, answer: Answer) -> None:
 
 
 def _history(session: Session, task_id: int) -> Sequence[Annotation]:
-    return session.scalars(select(Annotation).filter_by(task_id=task_id).order_by(Annotation.id)).all()
+    return session.scalars(_HISTORY, {"task_id": task_id}).all()
 
 
 def _latest(history: Sequence[Annotation], *kinds: AnnotationKind) -> Annotation | None:
@@ -77,7 +81,7 @@ def _record(
     session: Session, task: Task, user_id: int, kind: AnnotationKind, sent: Submission, comment: str = ""
 ) -> Annotation:
     """It takes the place of its author's draft."""
-    session.execute(delete(Annotation).filter_by(task_id=task.id, user_id=user_id, kind=AnnotationKind.DRAFT))
+    session.connection().execute(_DROP_DRAFT, {"task_id": task.id, "user_id": user_id})
     claimed_at = leases.assignment(session, task, user_id).claimed_at
     annotation = Annotation(
         task_id=task.id,
@@ -121,13 +125,13 @@ def submit(session: Session, task_id: int, user_id: int, submission: Submission)
         _record(session, task, user_id, AnnotationKind.DRAFT, submission)
         return Conflict(f"{obstacle} Your work has been kept as a draft.")
 
-    _record(session, task, user_id, AnnotationKind.SUBMISSION, submission)
+    done = _record(session, task, user_id, AnnotationKind.SUBMISSION, submission)
     if task.is_double:
-        ledger.pay(session, task, round_, user_id, Work.DOUBLE, len(submission.drawn))
+        ledger.pay(session, task, round_, done, Work.DOUBLE, len(submission.drawn))
     elif task.author_id is None:
-        ledger.pay(session, task, round_, user_id, Work.LABEL, kind.store_answer(session, task, submission))
+        ledger.pay(session, task, round_, done, Work.LABEL, kind.store_answer(session, task, submission))
     else:
-        ledger.pay(session, task, round_, user_id, Work.REWORK, _unpaid_boxes(session, task, submission))
+        ledger.pay(session, task, round_, done, Work.REWORK, _unpaid_boxes(session, task, submission))
     task.author_id = user_id
     leases.move(task, TaskStatus.IN_REVIEW if task.needs_review else TaskStatus.SUBMITTED)
     return _conclude(session, task, round_)
@@ -148,11 +152,11 @@ def review(session: Session, task_id: int, user_id: int, role: Role, sent: Revie
     if task.author_id == user_id and role != Role.MANAGER:
         raise Forbidden("You cannot review your own work.")
 
-    _record(session, task, user_id, verdict, sent, sent.comment)
+    done = _record(session, task, user_id, verdict, sent, sent.comment)
     if sent.verdict != Verdict.ACCEPT:
         _kind(task).withdraw_answer(session, task)
     boxes = _unpaid_boxes(session, task, sent) if sent.verdict == Verdict.FIX else 0
-    ledger.pay(session, task, round_, user_id, Work.REVIEW, boxes)
+    ledger.pay(session, task, round_, done, Work.REVIEW, boxes)
     leases.move(task, TaskStatus.REJECTED if sent.verdict == Verdict.REJECT else TaskStatus.SUBMITTED)
     if sent.verdict == Verdict.REJECT:
         task.holder_id, task.lease_expires_at = task.author_id, now() + _REWORK_KEPT_FOR_AUTHOR
@@ -175,17 +179,19 @@ def relay(session: Session, task_id: int, sender_id: int, author_id: int, answer
 def _correct(session: Session, task: Task, round_: Round, answer: Submission) -> Receipt:
     """Its author changes an answer. That is paid, as rework, only if it adds boxes."""
     assert task.author_id is not None
-    _record(session, task, task.author_id, AnnotationKind.SUBMISSION, answer)
+    done = _record(session, task, task.author_id, AnnotationKind.SUBMISSION, answer)
     _kind(task).withdraw_answer(session, task)
     if boxes := _unpaid_boxes(session, task, answer):
-        ledger.pay(session, task, round_, task.author_id, Work.REWORK, boxes)
+        ledger.pay(session, task, round_, done, Work.REWORK, boxes)
+    else:
+        ledger.add_to_subtotal(session, task, done, Work.REWORK)
     return _conclude(session, task, round_)
 
 
 def _unpaid_boxes(session: Session, task: Task, answer: Answer) -> int:
     """Store a later answer. Redrawing the objects that the task was paid for earns nothing more."""
     new: int = _kind(task).store_answer(session, task, answer)
-    return max(new - ledger.for_task(session, task.id).boxes, 0)
+    return max(new - ledger.for_task(session, task.id)[0], 0)
 
 
 def _conclude(session: Session, task: Task, round_: Round) -> Receipt:
@@ -207,5 +213,5 @@ def _measure_agreement(session: Session, task: Task) -> None:
 
 
 def _receipt(session: Session, task: Task, round_: Round) -> Receipt:
-    paid = ledger.for_task(session, task.id)
-    return Receipt(**dict(TaskSummary.model_validate(task)), new_boxes=paid.boxes, cost=paid.cost, job_id=round_.job_id)
+    boxes, cost = ledger.for_task(session, task.id)
+    return Receipt(**dict(TaskSummary.model_validate(task)), new_boxes=boxes, cost=cost, job_id=round_.job_id)

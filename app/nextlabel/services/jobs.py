@@ -21,7 +21,7 @@ from nextlabel.services.backend import backend_of, delete_after_commit, send_aft
 from nextlabel.services.projects import project_key
 from nextlabel.services.rows import get
 
-Output = Literal["items", "layouts", "weights", "predictions", "onnx"]
+Output = Literal["items", "weights", "predictions", "onnx"]
 UNFINISHED = (JobStatus.QUEUED, JobStatus.RUNNING)
 QUEUE_OF = {kind: GPU if kind in (JobKind.TRAIN, JobKind.SCORE) else CPU for kind in JobKind}
 _MAX_INTERRUPTIONS = 3

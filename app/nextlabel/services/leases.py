@@ -2,23 +2,39 @@
 
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, exists, select
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import ColumnElement, bindparam, exists, select
+from sqlalchemy.orm import Session, aliased, joinedload
 
 from nextlabel.db.tables import Assignment, Round, Task, now
-from nextlabel.errors import Conflict
+from nextlabel.errors import Conflict, NotFound
 from nextlabel.schemas.tasks import TaskStatus
-from nextlabel.services.rows import get
+
+LABELLING = (TaskStatus.PENDING, TaskStatus.LEASED, TaskStatus.REJECTED)
+_TASK = select(Task).where(Task.id == bindparam("id"))
+_LOCK_ROUND = (
+    select(Round)
+    .where(Round.id == _TASK.with_only_columns(Task.round_id).scalar_subquery())
+    .with_for_update(of=Round, key_share=True)
+    .execution_options(populate_existing=True)
+)
+_LOCK_TASK = (
+    _TASK.options(joinedload(Task.item, innerjoin=True), joinedload(Task.project, innerjoin=True))
+    .with_for_update(of=Task, key_share=True)
+    .execution_options(populate_existing=True)
+)
+_ASSIGNMENT = select(Assignment).filter_by(task_id=bindparam("task_id"), user_id=bindparam("user_id"))
 
 
 def lock_task(session: Session, task_id: int) -> tuple[Task, Round]:
     """The round before the task, in the order that ending a round takes them."""
-    round_ = get(session, Round, get(session, Task, task_id).round_id, lock=True)
-    return get(session, Task, task_id, lock=True), round_
+    round_, task = session.scalar(_LOCK_ROUND, {"id": task_id}), session.scalar(_LOCK_TASK, {"id": task_id})
+    if round_ is None or task is None:
+        raise NotFound(f"Task {task_id} does not exist.")
+    return task, round_
 
 
 def assignment(session: Session, task: Task, user_id: int) -> Assignment:
-    found = session.scalar(select(Assignment).filter_by(task_id=task.id, user_id=user_id))
+    found = session.scalar(_ASSIGNMENT, {"task_id": task.id, "user_id": user_id})
     if found is None:
         session.add(found := Assignment(task_id=task.id, user_id=user_id))
     return found
@@ -28,8 +44,8 @@ def lease(session: Session, task: Task, user_id: int) -> None:
     """Start a lease, or extend the user's own."""
     if task.holder_id != user_id or task.status == TaskStatus.REJECTED:
         assignment(session, task, user_id).claimed_at = now()
-    task.status = task.status if task.status == TaskStatus.IN_REVIEW else TaskStatus.LEASED
     task.holder_id, task.lease_expires_at = user_id, now() + timedelta(seconds=task.project.lease_seconds)
+    task.status = task.status if task.status == TaskStatus.IN_REVIEW else TaskStatus.LEASED
 
 
 def move(task: Task, status: TaskStatus) -> None:
@@ -37,7 +53,7 @@ def move(task: Task, status: TaskStatus) -> None:
     task.status, task.holder_id, task.lease_expires_at = status, None, None
 
 
-def has_twin_of(user_id: int) -> ColumnElement[bool]:
+def has_twin_of(user_id: int | ColumnElement[int]) -> ColumnElement[bool]:
     """Whether the user has had the other task of a double-labelled item."""
     twin = aliased(Task)
     same_item = (twin.item_id == Task.item_id, twin.round_id == Task.round_id, twin.id != Task.id)
@@ -57,6 +73,3 @@ def obstacle(session: Session, task: Task, user_id: int, statuses: tuple[TaskSta
     ):
         return Conflict(f"Task {task.id} is for a second person, as you have had this item already.")
     return None
-
-
-LABELLING = (TaskStatus.PENDING, TaskStatus.LEASED, TaskStatus.REJECTED)

@@ -1,61 +1,64 @@
 """Items laid out for plotting: by place or time, and by embedding."""
 
 import math
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Item, Source, Task
 from nextlabel.formats.predictions import Predictions
-from nextlabel.geometry.arrays import Floats
-from nextlabel.schemas.items import ItemMap, ItemState, MapPoint
-from nextlabel.schemas.tasks import TaskStatus
+from nextlabel.geometry.arrays import Ints
+from nextlabel.schemas.items import ItemMap, MapPoint
 from nextlabel.selection.uncertainty import entropy_of
 from nextlabel.services import model_versions
-from nextlabel.services.items import common_fields
+from nextlabel.services.items import id_range, item_states, only_of
 from nextlabel.services.pool import PoolRows
 from nextlabel.services.rows import get
 
 _MAX_POINTS = 5000
 
 
-def _uncertainty(predictions: Predictions) -> Floats:
-    """NaN where the model says nothing."""
+def _uncertainty(predictions: Predictions, rows: Ints) -> list[float | None]:
+    """For ascending rows. None where the model says nothing."""
     if "probabilities" not in predictions.names():
-        return np.full(predictions.items, np.nan)
-    entropies, shown = entropy_of(predictions["probabilities"]), predictions.shown
-    return np.where(predictions.present, entropies if shown is None else shown.astype(bool) @ entropies, np.nan)
+        return [None] * len(rows)
+    if predictions.shown is None:
+        totals = entropy_of(predictions.take("probabilities", rows))
+    else:
+        shown = predictions.shown[rows]
+        detections = np.unique(shown.indices)
+        totals = shown[:, detections] @ entropy_of(predictions.take("probabilities", detections))
+    pairs = zip(totals.round(4).tolist(), predictions.present[rows], strict=True)
+    return [total if present else None for total, present in pairs]
 
 
-def _rounded(value: float) -> float | None:
-    return None if math.isnan(value) else round(float(value), 4)
+def _points(session: Session, ids: list[int], places: Iterable[Any], uncertainty: list[float | None]) -> list[MapPoint]:
+    states = item_states(session, ids)
+    return [
+        MapPoint(id=item_id, x=x, y=y, state=states[item_id], uncertainty=unsure)
+        for item_id, (x, y), unsure in zip(ids, places, uncertainty, strict=True)
+    ]
 
 
 def source_map(session: Session, source_id: int) -> ItemMap:
     """A large source is thinned evenly, and keeps the items that rounds have picked."""
     source = get(session, Source, source_id)
-    scored, predictions = model_versions.predictions(
-        session, model_versions.current_model(session, source.project_id), source_id
+    model = model_versions.current_model(session, source.project_id)
+    _, predictions = model_versions.predictions(session, model, source_id)
+    its_items = select(Item.ordinal, Item.id, func.coalesce(Item.x, Item.time), Item.y)
+    evenly = range(0, source.item_count, max(math.ceil(source.item_count / _MAX_POINTS), 1))
+    held = (Task.holds_item, Task.item_id.between(*id_range(session, source_id)), only_of(source_id))
+    thinned, picked = (
+        its_items.where(Item.source_id == source_id, Item.ordinal.in_(evenly)),
+        its_items.join(Task).where(*held),
     )
-    uncertainty = _uncertainty(predictions) if scored else None
-    its_items = select(Item).filter_by(source_id=source_id).limit(_MAX_POINTS)
-    step = max(math.ceil(source.item_count / _MAX_POINTS), 1)
-    picked = set(session.scalars(its_items.join(Task).where(Task.holds_item)))
-    items = sorted({*session.scalars(its_items.where(Item.ordinal % step == 0)), *picked}, key=lambda item: item.id)
-    return ItemMap(
-        total=source.item_count,
-        points=[
-            MapPoint(
-                id=item.id,
-                x=item.time if item.x is None else item.x,
-                y=item.y,
-                state=fields["state"],
-                uncertainty=None if uncertainty is None else _rounded(uncertainty[item.ordinal]),
-            )
-            for item, fields in zip(items, common_fields(session, items), strict=True)
-        ],
-    )
+    rows = sorted(tuple(row) for row in {*session.execute(thinned), *session.execute(picked.limit(_MAX_POINTS))})
+    uncertainty = _uncertainty(predictions, np.array([row[0] for row in rows], np.intp))
+    points = _points(session, [row[1] for row in rows], (row[2:] for row in rows), uncertainty)
+    return ItemMap(total=source.item_count, points=points)
 
 
 def embedding_map(session: Session, project_id: int) -> ItemMap:
@@ -63,19 +66,11 @@ def embedding_map(session: Session, project_id: int) -> ItemMap:
     scored, predictions = model_versions.predictions(session, model_versions.current_model(session, project_id))
     if "embeddings" not in predictions.names():
         return ItemMap(total=0, points=[])
-    pool = PoolRows(session, project_id, scored)
-    labelled, taken = pool.covered(Task.status == TaskStatus.SUBMITTED), pool.covered(Task.holds_item.is_(True))
-    rows = np.sort(np.random.default_rng(0).permutation(np.flatnonzero(predictions.present))[:_MAX_POINTS])
-    centred = predictions["embeddings"][rows].astype(float)
+    present = np.flatnonzero(predictions.present)
+    rows = np.sort(np.random.default_rng(0).choice(present, min(len(present), _MAX_POINTS), replace=False))
+    centred = predictions.take("embeddings", rows).astype(float)
     centred -= centred.mean(axis=0)
     centred = np.pad(centred, ((0, 0), (0, 1)))  # an embedding may have a single number
     places = (centred @ np.linalg.eigh(centred.T @ centred)[1][:, :-3:-1]).round(4).tolist()
-    states = np.select([labelled[rows], taken[rows]], [ItemState.LABELLED, ItemState.IN_ROUND], ItemState.UNLABELLED)
-    columns = (pool.item_ids(rows), places, states.tolist(), map(_rounded, _uncertainty(predictions)[rows]))
-    return ItemMap(
-        total=len(taken),
-        points=[
-            MapPoint(id=item_id, x=x, y=y, state=state, uncertainty=uncertainty)
-            for item_id, (x, y), state, uncertainty in zip(*columns, strict=True)
-        ],
-    )
+    ids = PoolRows(session, project_id, scored).item_ids(rows)
+    return ItemMap(total=predictions.items, points=_points(session, ids, places, _uncertainty(predictions, rows)))

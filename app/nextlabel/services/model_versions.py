@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import delete, exists, select
+from sqlalchemy import bindparam, delete, exists, select
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
 from nextlabel.db.tables import Item, ModelVersion, Project, ScoredSource, Source, Stream
@@ -21,7 +21,17 @@ from nextlabel.services.backend import backend_of, delete_after_commit
 from nextlabel.services.projects import require_kind
 from nextlabel.services.rows import get
 
-_cached_bundle = lru_cache(maxsize=256)(Bundle)  # what is under a key never changes
+# What is under a key never changes.
+_cached_bundle = lru_cache(maxsize=256)(Bundle)
+_cached_predictions = lru_cache(maxsize=16)(Predictions)
+_LATEST = select(ModelVersion).filter_by(project_id=bindparam("id")).order_by(ModelVersion.version.desc()).limit(1)
+_SCORED = (
+    select(Source, ScoredSource.bundle_key, ScoredSource.part)
+    .join(ScoredSource)
+    .where(ScoredSource.model_id == bindparam("model_id"), Source.split == Split.POOL)
+    .order_by(ScoredSource.id)
+)
+_ONE_SCORED = _SCORED.where(Source.id == bindparam("source_id"))
 
 
 def retrain(session: Session, project_id: int, round_id: int | None = None) -> int | None:
@@ -33,8 +43,7 @@ def retrain(session: Session, project_id: int, round_id: int | None = None) -> i
 
 
 def current_model(session: Session, project_id: int) -> ModelVersion | None:
-    query = select(ModelVersion).where(ModelVersion.project_id == project_id)
-    return session.scalar(query.order_by(ModelVersion.version.desc()).limit(1))
+    return session.scalar(_LATEST, {"id": project_id})
 
 
 def require_our_model(project: Project) -> None:
@@ -137,13 +146,8 @@ def predictions(
     session: Session, model: ModelVersion | None, source_id: int | None = None
 ) -> tuple[list[Source], Predictions]:
     """The pool's sources that `model` has scored, or just one, in the order of their predictions."""
-    query = (
-        select(Source, ScoredSource.bundle_key, ScoredSource.part)
-        .join(ScoredSource)
-        .where(ScoredSource.model_id == (model.id if model else None), Source.split == Split.POOL)
-        .order_by(ScoredSource.id)
-    )
-    rows = session.execute(query if source_id is None else query.where(Source.id == source_id)).all()
+    values = {"model_id": model.id if model else None, "source_id": source_id}
+    rows = session.execute(_SCORED if source_id is None else _ONE_SCORED, values).all()
     storage = backend_of(session).storage
     bundles = {key: _cached_bundle(storage.path(key)) for key in {key for _, key, _ in rows}}
-    return [source for source, _, _ in rows], Predictions([(bundles[key], part) for _, key, part in rows])
+    return [source for source, _, _ in rows], _cached_predictions(tuple((bundles[key], part) for _, key, part in rows))

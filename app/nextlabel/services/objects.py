@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import Select, bindparam, delete, insert, select, update
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import LabelledObject, Source
@@ -14,20 +14,28 @@ from nextlabel.geometry.matching import MIN_MATCHED_SIZE, match_objects
 from nextlabel.services.rows import batches, get
 
 _COLUMNS = [getattr(LabelledObject, name) for name in (*BOX_FIELDS, "class_index", "ignore", "id")]
+_OBJECTS = select(*_COLUMNS).where(LabelledObject.source_id == bindparam("source_id")).order_by(LabelledObject.id)
+_BETWEEN = _OBJECTS.where(
+    LabelledObject.x.between(bindparam("west"), bindparam("east")),
+    LabelledObject.y.between(bindparam("south"), bindparam("north")),
+)
+_INSERT = insert(LabelledObject).returning(LabelledObject.id)
 
 
-def load_objects(session: Session, source_id: int, *conditions: ColumnElement[bool]) -> tuple[Objects, Ints]:
-    """The objects, and their ids."""
-    query = select(*_COLUMNS).where(LabelledObject.source_id == source_id, *conditions).order_by(LabelledObject.id)
-    rows = session.execute(query).all()
+def _loaded(session: Session, query: Select[*tuple[Any, ...]], **values: float) -> tuple[Objects, Ints]:
+    rows = session.execute(query, values).all()
     objects = Objects.of([row[:7] for row in rows], [row[7] for row in rows], [row[8] for row in rows])
     return objects, np.array([row[9] for row in rows], np.int64)
 
 
+def load_objects(session: Session, source_id: int) -> Objects:
+    return _loaded(session, _OBJECTS, source_id=source_id)[0]
+
+
 def objects_between(session: Session, source_id: int, low: Floats, high: Floats) -> tuple[Objects, Ints]:
-    """Those whose centre is in the rectangle."""
-    in_x = LabelledObject.x.between(float(low[0]), float(high[0]))
-    return load_objects(session, source_id, in_x, LabelledObject.y.between(float(low[1]), float(high[1])))
+    """Those whose centre is in the rectangle, and their ids."""
+    (west, south), (east, north) = low[:2].tolist(), high[:2].tolist()
+    return _loaded(session, _BETWEEN, source_id=source_id, west=west, east=east, south=south, north=north)
 
 
 def merge_objects(
@@ -60,7 +68,7 @@ def merge_objects(
             new.append(_columns(history) | {"source_id": source_id})
     if changed:
         session.execute(update(LabelledObject), changed)
-    new_ids = session.scalars(insert(LabelledObject).returning(LabelledObject.id), new).all() if new else []
+    new_ids = session.connection().scalars(_INSERT, new).all() if new else []
     return [*histories, *new_ids], len(new)
 
 

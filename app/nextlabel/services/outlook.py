@@ -1,14 +1,13 @@
 """A project's pool, as the planner sees it."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
 from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import LabelledObject, LedgerEntry, ModelVersion, Project, Source, Task
+from nextlabel.db.tables import CloudLayout, LabelledObject, LedgerEntry, ModelVersion, Project, Source, Task
 from nextlabel.evaluation.cost import Outcome
 from nextlabel.formats.layout import Layout
 from nextlabel.geometry.scans import Scan
@@ -16,12 +15,10 @@ from nextlabel.planning import Clouds, Outlook
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.reports import Work
 from nextlabel.services import model_versions
-from nextlabel.services.backend import backend_of
 from nextlabel.services.pool import PoolRows
 from nextlabel.services.projects import rates_of, tiling_of
 
 _RECENT_TASKS = 20_000
-_cached_layout = lru_cache(maxsize=20_000)(Layout.load)  # what is under a key never changes
 
 
 def outlook_of(
@@ -44,9 +41,10 @@ def outlook_of(
 def clouds_of(session: Session, project: Project, sources: Sequence[Source]) -> Clouds | None:
     if project.kind == Kind.IMAGE:
         return None
-    storage = backend_of(session).storage
+    query = select(CloudLayout.source_id, CloudLayout.content).join(Source).where(Source.project_id == project.id)
+    layouts = dict(session.execute(query).all())
     return Clouds(
-        [_cached_layout(storage.path(source.layout_key or "")) for source in sources],
+        [Layout.from_bytes(layouts[source.id]) for source in sources],
         [Scan(source.sequence, source.time, source.pose) for source in sources],
         project.class_sizes,
         tiling_of(project),

@@ -32,7 +32,13 @@ class PoolRows:
     def _marked(self, places: Select[int, int]) -> Mask:
         mask = np.zeros(self.bounds[-1], bool)
         starts = dict(zip([source.id for source in self.sources], self.bounds.tolist(), strict=False))
-        mask[[starts[source] + ordinal for source, ordinal in self._session.execute(places) if source in starts]] = True
+        mask[
+            [
+                starts[source] + ordinal
+                for source, ordinal in self._session.connection().execute(places).all()
+                if source in starts
+            ]
+        ] = True
         return mask
 
     def source_ids(self) -> Ints:

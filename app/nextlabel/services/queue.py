@@ -1,68 +1,79 @@
 """Handing out tasks and taking them back."""
 
-from sqlalchemy import Select, exists, select
+from sqlalchemy import BigInteger, Select, bindparam, exists, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Assignment, Member, Project, Task, User, now
+from nextlabel.db.tables import Assignment, Member, Project, Task, User, UtcDateTime, now
 from nextlabel.schemas.people import Role
 from nextlabel.schemas.tasks import NoTaskReason, TaskStatus
 from nextlabel.services import budget, leases, rounds
 from nextlabel.services.leases import LABELLING
 from nextlabel.services.rows import get
 
+# Built once, as building them takes longer than running them.
+_USER, _NOW = bindparam("user_id", type_=BigInteger), bindparam("now", type_=UtcDateTime)
+_TASKS = select(Task).where(Task.project_id == bindparam("project_id")).limit(1)
+_SKIPPED = exists().where(Assignment.task_id == Task.id, Assignment.user_id == _USER, Assignment.skipped)
+_ALLOWED, _HAS_LAPSED = ~_SKIPPED & ~leases.has_twin_of(_USER), Task.lease_expires_at <= _NOW
+_AWAITING_REVIEW = _TASKS.where(Task.status == TaskStatus.IN_REVIEW)
+
+
+def _to_lease(query: Select[Task], *, wait: bool = False) -> Select[Task]:
+    return query.order_by(Task.id).with_for_update(of=Task, key_share=True, skip_locked=not wait)
+
+
+_UNFINISHED = _to_lease(_TASKS.where(Task.holder_id == _USER, Task.status == TaskStatus.LEASED), wait=True)
+_NEXT = (
+    _to_lease(_TASKS.where(Task.holder_id == _USER, Task.status == TaskStatus.REJECTED)),
+    _to_lease(_TASKS.where(_HAS_LAPSED, Task.status != TaskStatus.IN_REVIEW, _ALLOWED).order_by(Task.lease_expires_at)),
+    _to_lease(_TASKS.where(Task.status == TaskStatus.PENDING, _ALLOWED)),
+)
+
+
+class _Queue:
+    """A project's tasks, as one user finds them now."""
+
+    def __init__(self, session: Session, project_id: int, user_id: int) -> None:
+        self._session, self._user_id = session, user_id
+        self._values = {"project_id": project_id, "user_id": user_id, "now": now()}
+
+    def first(self, query: Select[Task]) -> Task | None:
+        return self._session.scalar(query, self._values)
+
+    def lease(self, *queries: Select[Task]) -> Task | None:
+        if task := next(filter(None, map(self.first, queries)), None):
+            leases.lease(self._session, task, self._user_id)
+        return task
+
 
 def claim(session: Session, project_id: int, user_id: int, *, another: bool = False) -> Task | NoTaskReason:
-    """The user's unfinished task, then their rejected ones, then the next in the selection's order."""
-    tasks = _tasks_of(project_id)
-    mine = tasks.where(Task.holder_id == user_id)
-    if not another and (
-        task := _lease_first(session, user_id, mine.where(Task.status == TaskStatus.LEASED), wait=True)
-    ):
+    """The user's unfinished task, then their rejected ones, then those that lapsed, then the selection's next."""
+    queue, project = _Queue(session, project_id, user_id), get(session, Project, project_id)
+    if not another and (task := queue.lease(_UNFINISHED)):
         return task
-    if budget.is_reached(session, get(session, Project, project_id)):
+    if budget.is_reached(session, project):
         return NoTaskReason.BUDGET_REACHED
-    skipped = exists().where(Assignment.task_id == Task.id, Assignment.user_id == user_id, Assignment.skipped)
-    allowed = tasks.where(~skipped, ~leases.has_twin_of(user_id))
-    lapsed = allowed.where(Task.status.in_([TaskStatus.LEASED, TaskStatus.REJECTED]), Task.lease_expires_at <= now())
-    for query in (
-        mine.where(Task.status == TaskStatus.REJECTED),
-        lapsed,
-        allowed.where(Task.status == TaskStatus.PENDING),
-    ):
-        if task := _lease_first(session, user_id, query):
-            return task
-    if session.scalar(tasks.where(Task.status == TaskStatus.LEASED)):
+    if task := queue.lease(*_NEXT):
+        return task
+    if queue.first(_TASKS.where(Task.status == TaskStatus.LEASED)):
         return NoTaskReason.ALL_LEASED
-    others = session.scalar(tasks.order_by(None).where(Task.status.in_(rounds.OPEN_TASKS)))
+    others = queue.first(_TASKS.where(Task.status.in_(rounds.OPEN_TASKS)))
     return NoTaskReason.LEFT_FOR_OTHERS if others else NoTaskReason.NOTHING_LEFT
 
 
 def claim_review(session: Session, project_id: int, user_id: int, role: Role) -> Task | NoTaskReason:
     """Only a manager may review their own work."""
-    waiting = _tasks_of(project_id).where(Task.status == TaskStatus.IN_REVIEW)
-    if task := _lease_first(session, user_id, waiting.where(Task.holder_id == user_id), wait=True):
+    queue = _Queue(session, project_id, user_id)
+    if task := queue.lease(_to_lease(_AWAITING_REVIEW.where(Task.holder_id == _USER), wait=True)):
         return task
     if budget.is_reached(session, get(session, Project, project_id)):
         return NoTaskReason.BUDGET_REACHED
-    allowed = waiting if role == Role.MANAGER else waiting.where(Task.author_id != user_id)
-    if task := _lease_first(
-        session, user_id, allowed.where(Task.holder_id.is_(None) | (Task.lease_expires_at <= now()))
-    ):
+    allowed = _AWAITING_REVIEW if role == Role.MANAGER else _AWAITING_REVIEW.where(Task.author_id != _USER)
+    if task := queue.lease(_to_lease(allowed.where(Task.holder_id.is_(None) | _HAS_LAPSED))):
         return task
-    if session.scalar(allowed):
+    if queue.first(allowed):
         return NoTaskReason.ALL_LEASED
-    return NoTaskReason.LEFT_FOR_OTHERS if session.scalar(waiting) else NoTaskReason.NOTHING_LEFT
-
-
-def _tasks_of(project_id: int) -> Select[Task]:
-    return select(Task).where(Task.project_id == project_id).order_by(Task.id).limit(1)
-
-
-def _lease_first(session: Session, user_id: int, query: Select[Task], *, wait: bool = False) -> Task | None:
-    task = session.scalar(query.with_for_update(of=Task, key_share=True, skip_locked=not wait))
-    if task:
-        leases.lease(session, task, user_id)
-    return task
+    return NoTaskReason.LEFT_FOR_OTHERS if queue.first(_AWAITING_REVIEW) else NoTaskReason.NOTHING_LEFT
 
 
 def renew(session: Session, task_id: int, user_id: int, role: Role) -> Task:

@@ -5,7 +5,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, exists, func, insert, select, update
 from sqlalchemy.orm import Session
 
 from nextlabel.db.tables import Item, Project, Round, Selection, Source, Task, now
@@ -21,6 +21,7 @@ from nextlabel.services.rows import batches, get
 from nextlabel.services.stopping import stop_reason
 
 OPEN_TASKS = (TaskStatus.PENDING, TaskStatus.LEASED, TaskStatus.IN_REVIEW, TaskStatus.REJECTED)
+_A_TASK = select(Task.id).where(Task.round_id == bindparam("id"), Task.status.in_(bindparam("statuses"))).limit(1)
 
 
 def open_round(session: Session, project_id: int, selection_id: int) -> Round:
@@ -42,10 +43,12 @@ def open_round(session: Session, project_id: int, selection_id: int) -> Round:
         )
     budget.require_room(session, project, selection.cost_estimate["high"])
     last = session.scalar(select(func.max(Round.number)).where(Round.project_id == project_id)) or 0
-    round_ = Round(project_id=project_id, number=last + 1, selection_id=selection_id)
+    tasks = list(_tasks(project, selection))
+    counts = {"item_count": len(selection.items), "task_count": len(tasks)}
+    round_ = Round(project_id=project_id, number=last + 1, selection_id=selection_id, **counts)
     session.add(round_)
     session.flush()
-    session.execute(insert(Task).values(project_id=project_id, round_id=round_.id), list(_tasks(project, selection)))
+    session.connection().execute(insert(Task).values(project_id=project_id, round_id=round_.id), tasks)
     announce(
         session, project_id, Event.ROUND_OPENED, round_id=round_.id, number=round_.number, items=len(selection.items)
     )
@@ -79,8 +82,7 @@ def _count_free(session: Session, item_ids: Sequence[int]) -> int:
 
 
 def _has_task(session: Session, round_id: int, statuses: Sequence[TaskStatus]) -> bool:
-    query = select(Task.id).where(Task.round_id == round_id, Task.status.in_(statuses))
-    return session.scalar(query.limit(1)) is not None
+    return session.scalar(_A_TASK, {"id": round_id, "statuses": statuses}) is not None
 
 
 def close_if_finished(session: Session, round_: Round) -> None:
@@ -115,16 +117,24 @@ def end_round(session: Session, round_id: int, status: RoundStatus) -> Round:
     return round_
 
 
-def count_tasks(session: Session, condition: ColumnElement[bool]) -> dict[TaskStatus, int]:
-    counts = session.execute(select(Task.status, func.count()).where(condition).group_by(Task.status))
-    return dict.fromkeys(TaskStatus, 0) | dict(counts.all())
+def count_tasks(session: Session, of_rounds: ColumnElement[bool]) -> dict[TaskStatus, int]:
+    """Tasks that nobody has touched are most of them, and are not counted but are what is left."""
+    touched = [status for status in TaskStatus if status not in (TaskStatus.PENDING, TaskStatus.CANCELLED)]
+    columns = [
+        select(func.count()).where(Task.round_id == Round.id, Task.status == status).scalar_subquery()
+        for status in touched
+    ]
+    counts = dict.fromkeys(TaskStatus, 0)
+    for status, total, *found in session.execute(select(Round.status, Round.task_count, *columns).where(of_rounds)):
+        untouched = TaskStatus.PENDING if status == RoundStatus.OPEN else TaskStatus.CANCELLED
+        for each, count in zip([*touched, untouched], [*found, total - sum(found)], strict=True):
+            counts[each] += count
+    return counts
 
 
 def present_rounds(session: Session, rounds: Sequence[Round]) -> list[RoundRead]:
     fields = RoundRead.model_fields.keys() - {"tasks"}
     return [
-        RoundRead(
-            **{name: getattr(round_, name) for name in fields}, tasks=count_tasks(session, Task.round_id == round_.id)
-        )
+        RoundRead(**{name: getattr(round_, name) for name in fields}, tasks=count_tasks(session, Round.id == round_.id))
         for round_ in rounds
     ]

@@ -119,7 +119,7 @@ class Proposer:
             or project.rectangles
             or count < _MIN_HELD_OUT
             or len(taken) < max(_MIN_POOL_TO_HOLD_OUT, 2 * batch)
-            or self._rows.with_task(Task.holds_item.is_(True)).any()
+            or self._session.scalar(select(Task.id).where(Task.project_id == project.id, Task.holds_item).limit(1))
             or holdout.has_validation(self._session, project.id)
         ):
             count = 0

@@ -77,12 +77,13 @@ def publish_items(session: Session, source: Source, items_key: str, items: Itera
     source.items_key, source.item_count = items_key, 0
     numbered = (item | {"ordinal": ordinal} for ordinal, item in enumerate(items))
     for batch in batches(numbered):
-        session.execute(insert(Item).values(project_id=source.project_id, source_id=source.id), batch)
+        session.connection().execute(insert(Item).values(project_id=source.project_id, source_id=source.id), batch)
         source.item_count += len(batch)
     model_versions.score_new_sources(session, source.project_id)
 
 
 def update_source(session: Session, source_id: int, request: SourceUpdate) -> Source:
+    get(session, Project, get(session, Source, source_id).project_id, lock=True)  # always before its sources
     source = get(session, Source, source_id, lock=True)
     if request.name not in (None, source.name):
         require_free_name(session, source.project_id, request.name)
@@ -97,6 +98,8 @@ def update_source(session: Session, source_id: int, request: SourceUpdate) -> So
 
 
 def delete_source(session: Session, source_id: int) -> None:
+    if job_id := get(session, Source, source_id).job_id:
+        get(session, Job, job_id, lock=True)  # as its worker does, before the source
     source = get(session, Source, source_id, lock=True)
     require_no_tasks(session, source, "deleted")
     if source.job_id and not source.ready:
@@ -107,7 +110,6 @@ def delete_source(session: Session, source_id: int) -> None:
             session,
             source.file_key,
             source.items_key,
-            source.layout_key,
             source.features_key,
             *(sheet.file_key for sheet in source.sheets),
         )

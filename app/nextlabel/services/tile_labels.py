@@ -23,7 +23,7 @@ def store(session: Session, source: Source, objects: Objects) -> int:
 def named_boxes(session: Session, source: Source, outputs: Predictions | None) -> dict[str, list[NamedBox]]:
     """Its labels, or else the predictions. In a survey, each goes to the sheet that is nearest its centre."""
     found = outputs.detections() if outputs else None
-    objects = load_objects(session, source.id)[0] if found is None else found.as_objects()
+    objects = load_objects(session, source.id) if found is None else found.as_objects()
     named = to_named(
         objects, source.project.classes, units_of(source), None if found is None else found.scores.tolist()
     )

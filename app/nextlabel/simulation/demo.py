@@ -29,7 +29,7 @@ class Demo:
         pool, noun = sum(self._progress().items.values()), self._script.noun
         self._console.print(f"{self._name}: {pool:,} {noun} in the pool.\n")
         for number in range(1, rounds + 1):
-            selection = self._client.post(
+            selection = self._client.compute(
                 f"{self._project}/selections", SelectionRead, **self._script.request(pool, batch)
             )
             if not selection.items:

@@ -1,6 +1,6 @@
 """A labelled set of drives. Every frame that has a label is an item."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.models.backbone import Backbone, frame_features
 from nextlabel.models.frame_model import DriveLabels, train_frame_model
 from nextlabel.planning import Clouds
+from nextlabel.progress import Progress
 from nextlabel.simulation.world import Answers, Training
 
 
@@ -37,7 +38,7 @@ class _Embedded:
 class FrameWorld:
     clouds: Clouds | None = None
 
-    def __init__(self, dataset: DriveDataset, backbone: Backbone, cache: Path, report: Callable[[float], None]) -> None:
+    def __init__(self, dataset: DriveDataset, backbone: Backbone, cache: Path, report: Progress) -> None:
         """Features are kept in `cache`, so that a resumed run does not compute them again."""
         self.classes, self._fingerprint = dataset.classes, backbone.fingerprint
         cache.mkdir(parents=True, exist_ok=True)
@@ -80,7 +81,7 @@ class FrameWorld:
             outputs=training.outputs,
         )
         parts = (
-            model.predict(each.features, training.outputs) | {"times": drive.times}
+            [*model.predict(each.features, training.outputs), {"times": drive.times}]
             for drive, each in zip(self._pool, drives, strict=True)
         )
         write_bundle(training.folder, parts)

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from nextlabel.formats.bundle import Bundle
 from nextlabel.formats.predictions import Predictions
 from nextlabel.formats.tables import dict_csv_text
 from nextlabel.planning import Outlook
+from nextlabel.progress import Progress
 from nextlabel.selection.one_pass import Quota
 from nextlabel.selection.pool import INPUTS, Metric, Options, Picks, Scenario
 from nextlabel.selection.registry import find_strategy
@@ -70,7 +71,7 @@ class Replay:
             shutil.copytree(shared._folder, self._folder, dirs_exist_ok=True)
             self._rounds = list(shared._rounds)
 
-    def play(self, rounds: int, report: Callable[[float], None]) -> None:
+    def play(self, rounds: int, report: Progress) -> None:
         """Until round number `rounds` is done, a stopping rule is met or nothing is left to pick."""
         while len(self._rounds) <= rounds and not self._has_stopped():
             if not self._play_round(lambda done: report((len(self._rounds) + done) / (rounds + 1))):
@@ -84,7 +85,7 @@ class Replay:
     def _model_folder(self, number: int) -> Path:
         return self._folder / f"round-{number}"
 
-    def _play_round(self, report: Callable[[float], None]) -> bool:
+    def _play_round(self, report: Progress) -> bool:
         world, number = self._world, len(self._rounds)
         earlier = np.array([row for each in self._rounds for row in each["rows"]], np.intp)
         outlook = Outlook(

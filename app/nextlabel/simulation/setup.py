@@ -1,7 +1,7 @@
 """From a data set and a plan to a simulation that is ready to run."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from nextlabel.formats.dataset import Dataset
 from nextlabel.formats.drive_dataset import DriveDataset
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.backbone import load_backbone
+from nextlabel.progress import Progress
 from nextlabel.selection.pool import Scenario
 from nextlabel.selection.registry import DEFAULT, FRAME_INPUTS, TILE_INPUTS, runnable_strategy
 from nextlabel.settings import Settings
@@ -45,7 +46,7 @@ def prepare(
     out: Path,
     backbone_name: str,
     tile_size: float | None,
-    report: Callable[[float], None],
+    report: Progress,
 ) -> Simulation:
     options = {
         f"--{name.replace('_', '-')}": value for name, value in asdict(plan).items() if name not in ("rounds", "stop")

@@ -1,7 +1,7 @@
 """Replaying several strategies and seeds, side by side."""
 
 import multiprocessing
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +11,7 @@ import torch
 
 from nextlabel.formats.tables import dict_csv_text
 from nextlabel.processes import CONTEXT, tie_to_parent
+from nextlabel.progress import Progress
 from nextlabel.simulation.figures import draw_picks, draw_results
 from nextlabel.simulation.replay import FULL, SHARED, Plan, Replay
 from nextlabel.simulation.summary import curves_of, summary_rows
@@ -44,7 +45,7 @@ def run_simulation(
     strategies: Sequence[str],
     seeds: Sequence[int],
     jobs: int | None,
-    report: Callable[[float], None],
+    report: Progress,
 ) -> list[dict[str, Any]]:
     """Write `results.csv`, `summary.csv`, the figures and each run's files, and return the results."""
     runs = [(strategy, seed) for seed in seeds for strategy in strategies]

@@ -1,6 +1,5 @@
 """A labelled set of clouds. Every tile of the pool is an item."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +21,7 @@ from nextlabel.models.scoring import evaluate, predict_clouds
 from nextlabel.models.training import TrainingOptions, train_detector
 from nextlabel.models.weights import load_detector, save_detector
 from nextlabel.planning import Clouds
+from nextlabel.progress import Progress, counting
 from nextlabel.simulation.world import Answers, Training
 
 _WEIGHTS = "weights.safetensors"
@@ -30,7 +30,7 @@ _WEIGHTS = "weights.safetensors"
 class TileWorld:
     drives: Ints | None = None
 
-    def __init__(self, dataset: CloudDataset, tiling: Tiling, folder: Path, report: Callable[[float], None]) -> None:
+    def __init__(self, dataset: CloudDataset, tiling: Tiling, folder: Path, report: Progress) -> None:
         self.classes, self._tiling = dataset.classes, tiling
         self._tiled = {}
         for number, cloud in enumerate(dataset.clouds):
@@ -101,7 +101,7 @@ class TileWorld:
             for split in (self._validation, self._test)
         )
         pool = [self._tiled[cloud.name] for cloud in self._pool if training.outputs]
-        write_bundle(folder, predict_clouds(network, pool, lambda done: report(0.9 + 0.1 * done / self.size)))
+        write_bundle(folder, predict_clouds(network, pool, counting(self.size, lambda done: report(0.9 + 0.1 * done))))
         save_detector(network, folder / _WEIGHTS)
         table: list[list[object]] = [[*COLUMNS, "score"]]
         for cloud, detections in zip(self._test, found, strict=True):

@@ -1,6 +1,6 @@
 """What a replay needs from a labelled data set, which stands in for the database and the annotators."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -8,6 +8,7 @@ from typing import Protocol
 from nextlabel.evaluation.score import Score
 from nextlabel.geometry.arrays import Ints
 from nextlabel.planning import Clouds
+from nextlabel.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Training:
     outputs: Collection[str]  # what the next selection needs
     folder: Path  # for the pool's bundle and the test split's `predictions.csv`
     previous: Path  # the last round's folder
-    report: Callable[[float], None]
+    report: Progress
 
 
 class World(Protocol):

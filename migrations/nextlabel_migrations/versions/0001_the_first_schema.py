@@ -122,10 +122,10 @@ def upgrade() -> None:
         sa.Column("metric", sa.Text(), nullable=False),
         sa.Column("seed", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("model_version", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
-        sa.Column("items", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("cost_estimate", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("notes", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.Column("items", sa.JSON(none_as_null=True), nullable=False),
         sa.ForeignKeyConstraint(
             ["project_id"], ["projects.id"], name=op.f("fk_selections_project_id"), ondelete="CASCADE"
         ),
@@ -205,6 +205,8 @@ def upgrade() -> None:
         sa.Column("job_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=True),
         sa.Column("created_at", sa.DateTime(), nullable=False),
         sa.Column("closed_at", sa.DateTime(), nullable=True),
+        sa.Column("item_count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("task_count", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("spent", sa.Double(), nullable=False),
         sa.ForeignKeyConstraint(["job_id"], ["jobs.id"], name=op.f("fk_rounds_job_id"), ondelete="SET NULL"),
         sa.ForeignKeyConstraint(["project_id"], ["projects.id"], name=op.f("fk_rounds_project_id"), ondelete="CASCADE"),
@@ -233,7 +235,6 @@ def upgrade() -> None:
         sa.Column("digest", sa.Text(), nullable=True),
         sa.Column("aliases", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("items_key", sa.Text(), nullable=True),
-        sa.Column("layout_key", sa.Text(), nullable=True),
         sa.Column("sequence", sa.Text(), nullable=True),
         sa.Column("time", sa.Double(), nullable=True),
         sa.Column("pose", sa.JSON(none_as_null=True), nullable=True),
@@ -297,6 +298,16 @@ def upgrade() -> None:
         batch_op.create_index(batch_op.f("ix_items_project_id_id"), ["project_id", "id"], unique=False)
 
     op.create_table(
+        "layouts",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("source_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("content", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["source_id"], ["sources.id"], name=op.f("fk_layouts_source_id"), ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_layouts")),
+        sa.UniqueConstraint("source_id", name=op.f("uq_layouts_source_id")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
         "model_versions",
         sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
         sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
@@ -308,6 +319,7 @@ def upgrade() -> None:
         sa.Column("validation", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("test", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("held_out", sa.JSON(none_as_null=True), nullable=True),
+        sa.Column("pool_classes", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("taught", sa.JSON(none_as_null=True), nullable=True),
         sa.Column("spent", sa.JSON(none_as_null=True), nullable=False),
         sa.Column("device", sa.Text(), nullable=False),
@@ -341,6 +353,9 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("objects", schema=None) as batch_op:
+        batch_op.create_index(
+            batch_op.f("ix_objects_source_id_class_index"), ["source_id", "class_index"], unique=False
+        )
         batch_op.create_index(batch_op.f("ix_objects_source_id_x"), ["source_id", "x"], unique=False)
 
     op.create_table(
@@ -391,6 +406,34 @@ def upgrade() -> None:
     with op.batch_alter_table("streams", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_streams_selection_id"), ["selection_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_streams_source_id"), ["source_id"], unique=False)
+
+    op.create_table(
+        "subtotals",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("project_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("round_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("user_id", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column(
+            "work",
+            sa.Enum("label", "rework", "review", "double", name="work", native_enum=False, length=20),
+            nullable=False,
+        ),
+        sa.Column("entries", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("boxes", sa.BigInteger().with_variant(sa.Integer(), "sqlite"), nullable=False),
+        sa.Column("cost", sa.Double(), nullable=False),
+        sa.Column("active_seconds", sa.Double(), nullable=False),
+        sa.Column("lease_seconds", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["project_id"], ["projects.id"], name=op.f("fk_subtotals_project_id"), ondelete="CASCADE"
+        ),
+        sa.ForeignKeyConstraint(["round_id"], ["rounds.id"], name=op.f("fk_subtotals_round_id"), ondelete="CASCADE"),
+        sa.ForeignKeyConstraint(["user_id"], ["users.id"], name=op.f("fk_subtotals_user_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_subtotals")),
+        sa.UniqueConstraint("round_id", "user_id", "work", name=op.f("uq_subtotals_round_id_user_id_work")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("subtotals", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_subtotals_project_id"), ["project_id"], unique=False)
 
     op.create_table(
         "scored_sources",
@@ -481,16 +524,45 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("tasks", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_tasks_holder_id_status"), ["holder_id", "status"], unique=False)
+        batch_op.create_index(
+            "ix_tasks_has_twin",
+            ["project_id"],
+            unique=False,
+            sqlite_where=sa.text("has_twin = 1"),
+            postgresql_where=sa.text("has_twin"),
+        )
+        batch_op.create_index(
+            "ix_tasks_held_out",
+            ["project_id"],
+            unique=False,
+            sqlite_where=sa.text("held_out = 1"),
+            postgresql_where=sa.text("held_out"),
+        )
+        batch_op.create_index(
+            batch_op.f("ix_tasks_holder_id_project_id_status"), ["holder_id", "project_id", "status"], unique=False
+        )
         batch_op.create_index(batch_op.f("ix_tasks_item_id"), ["item_id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_project_id"), ["project_id"], unique=False)
+        batch_op.create_index(
+            "ix_tasks_populated",
+            ["project_id"],
+            unique=False,
+            sqlite_where=sa.text("populated = 1"),
+            postgresql_where=sa.text("populated"),
+        )
+        batch_op.create_index(batch_op.f("ix_tasks_project_id_id"), ["project_id", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_tasks_project_id_lease_expires_at"), ["project_id", "lease_expires_at"], unique=False
+        )
         batch_op.create_index(batch_op.f("ix_tasks_project_id_status_id"), ["project_id", "status", "id"], unique=False)
-        batch_op.create_index(batch_op.f("ix_tasks_round_id_status"), ["round_id", "status"], unique=False)
+        batch_op.create_index(batch_op.f("ix_tasks_round_id_id"), ["round_id", "id"], unique=False)
+        batch_op.create_index(
+            batch_op.f("ix_tasks_round_id_status_holds_item"), ["round_id", "status", "holds_item"], unique=False
+        )
         batch_op.create_index(
             "uq_tasks_held_item",
             ["item_id"],
             unique=True,
-            sqlite_where=sa.text("holds_item"),
+            sqlite_where=sa.text("holds_item = 1"),
             postgresql_where=sa.text("holds_item"),
         )
 
@@ -517,6 +589,7 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("annotations", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_annotations_kind"), ["kind"], unique=False)
         batch_op.create_index(batch_op.f("ix_annotations_task_id"), ["task_id"], unique=False)
 
     op.create_table(
@@ -557,6 +630,6 @@ def upgrade() -> None:
         sqlite_autoincrement=True,
     )
     with op.batch_alter_table("ledger", schema=None) as batch_op:
-        batch_op.create_index(batch_op.f("ix_ledger_project_id"), ["project_id"], unique=False)
+        batch_op.create_index(batch_op.f("ix_ledger_project_id_id"), ["project_id", "id"], unique=False)
         batch_op.create_index(batch_op.f("ix_ledger_round_id"), ["round_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_ledger_task_id"), ["task_id"], unique=False)

@@ -1,14 +1,17 @@
 """The balance of classes among the pool's labels."""
 
 from collections import Counter
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Item, LabelledObject, Project, Source, Task
+from nextlabel.db.tables import Item, LabelledObject, ModelVersion, Project, Source, Task
 from nextlabel.evaluation.curves import kl_divergence
-from nextlabel.geometry.arrays import Floats
+from nextlabel.geometry.arrays import Floats, Ints
+from nextlabel.planning import Outlook
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.reports import ClassCount, ClassesReport
 from nextlabel.schemas.sources import Split
@@ -19,17 +22,27 @@ from nextlabel.services.reports.progress import count_populated
 from nextlabel.services.rows import get
 
 
-def classes_report(session: Session, project_id: int) -> ClassesReport:
-    project = get(session, Project, project_id)
-    index = Item.class_index if project.kind == Kind.IMAGE else LabelledObject.class_index
-    query = select(index, func.count()).join(Source).where(Source.project_id == project_id, Source.split == Split.POOL)
-    found = dict(session.execute(query.where(index >= 0).group_by(index)).all())
+def _count_labels(session: Session, project: Project) -> Ints:
+    owner = Item if project.kind == Kind.IMAGE else LabelledObject
+    in_pool = select(Source.id).where(Source.project_id == project.id, Source.split == Split.POOL)
+    where = (
+        (Item.project_id == project.id, Item.source.has(split=Split.POOL))
+        if owner is Item
+        else (owner.source_id.in_(in_pool),)
+    )
     if project.rectangles:
-        drawn = select(Item.rectangles).where(Item.project_id == project_id, Item.rectangles.is_not(None))
-        found = Counter(row[0] for rows in session.scalars(drawn) for row in rows or [])
-    counts = np.array([found.get(each, 0) for each in range(len(project.classes))])
-    unlabelled = _expected_in_unlabelled(session, project)
-    in_pool = None if unlabelled is None else counts + np.pad(unlabelled, (0, len(counts) - len(unlabelled)))
+        drawn = select(Item.rectangles).join(Task).where(Task.project_id == project.id, Task.populated)
+        found: Mapping[Any, int] = Counter(row[0] for rows in session.scalars(drawn) for row in rows or [])
+    else:
+        query = select(owner.class_index, func.count()).where(*where, owner.class_index >= 0)
+        found = dict(session.execute(query.group_by(owner.class_index)).all())
+    return np.array([found.get(each, 0) for each in range(len(project.classes))])
+
+
+def classes_report(session: Session, project_id: int) -> ClassesReport:
+    project, model = get(session, Project, project_id), model_versions.current_model(session, project_id)
+    counts, expected = _count_labels(session, project), model.pool_classes if model else None
+    in_pool = np.maximum(counts, np.pad(expected, (0, len(counts) - len(expected)))) if expected else None
     return ClassesReport(
         classes=[
             ClassCount(
@@ -46,13 +59,18 @@ def classes_report(session: Session, project_id: int) -> ClassesReport:
     )
 
 
-def _expected_in_unlabelled(session: Session, project: Project) -> Floats | None:
-    """By the current model, for each class that it knows."""
-    model = model_versions.current_model(session, project.id)
+def estimate_pool_classes(session: Session, model: ModelVersion) -> None:
+    """Once each time that it scores, as this reads all of its predictions."""
+    project = get(session, Project, model.project_id)
     _, outlook = outlook_of(session, project, model, Task.status == TaskStatus.SUBMITTED)
+    if "probabilities" in outlook.predictions.names():
+        expected = _expected_in_unlabelled(outlook)
+        model.pool_classes = (_count_labels(session, project)[: len(expected)] + expected).tolist()
+
+
+def _expected_in_unlabelled(outlook: Outlook) -> Floats:
+    """For each class that the model knows."""
     predictions = outlook.predictions
-    if "probabilities" not in predictions.names():
-        return None
     probabilities = predictions["probabilities"]
     if predictions.shown is None:
         unlabelled = ~outlook.labelled[: predictions.items] & predictions.present

@@ -16,7 +16,7 @@ from nextlabel.services.projects import rates_of
 from nextlabel.services.reports.progress import count_items
 from nextlabel.services.rows import get
 
-_MIN_TIMED_TASKS, _MAX_TIMED_TASKS = 5, 5000
+_MIN_TIMED_TASKS, _MAX_TIMED_TASKS = 5, 500
 
 
 def cost_report(session: Session, project_id: int) -> CostReport:

@@ -6,12 +6,13 @@ import numpy as np
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Item, LabelledObject, LedgerEntry, ModelVersion, Project, Source, Task
+from nextlabel.db.tables import Item, LabelledObject, LedgerEntry, ModelVersion, Project, Round, Source, Task
 from nextlabel.evaluation.advice import advise
 from nextlabel.evaluation.curves import area_under
 from nextlabel.schemas.items import ItemState
 from nextlabel.schemas.jobs import JobKind
 from nextlabel.schemas.reports import ModelRead, ProgressReport, Work
+from nextlabel.schemas.rounds import RoundStatus
 from nextlabel.schemas.sources import Split
 from nextlabel.schemas.tasks import TaskStatus
 from nextlabel.services import jobs
@@ -38,10 +39,12 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
             model.score, model.gain, model.area_under_curve = curve[-1], curve[-1] - curve[0], area_under(curve)
     labels = [each.boxes if project.draws_boxes else each.items for each in spends]
     objects = select(func.count()).select_from(LabelledObject).join(Source)
-    doubles = select(func.count(Task.agreement), func.avg(Task.agreement)).where(Task.project_id == project_id)
+    doubles = select(func.count(Task.agreement), func.avg(Task.agreement)).where(
+        Task.project_id == project_id, Task.has_twin
+    )
     double_labelled, agreement = session.execute(doubles).one()
     reason = stop_reason(session, project)
-    tasks, pace = count_tasks(session, Task.project_id == project_id), _tasks_per_hour(session, project_id)
+    tasks, pace = count_tasks(session, Round.project_id == project_id), _tasks_per_hour(session, project_id)
     return ProgressReport(
         items=count_items(session, project_id),
         tasks=tasks,
@@ -65,18 +68,32 @@ def progress_report(session: Session, project_id: int) -> ProgressReport:
 
 
 def count_items(session: Session, project_id: int) -> dict[ItemState, int]:
-    counts = dict.fromkeys(ItemState, 0)
-    sizes = select(Source.fully_labelled, func.sum(Source.item_count)).group_by(Source.fully_labelled)
-    for complete, count in session.execute(sizes.where(Source.project_id == project_id, Source.split == Split.POOL)):
-        counts[ItemState.LABELLED if complete else ItemState.UNLABELLED] += int(count)
-    undecided = (Item.project_id == project_id, Source.split == Split.POOL, ~Source.fully_labelled)
-    held = select(Task.status, func.count()).join(Item).join(Source).group_by(Task.status)
-    classified = select(func.count()).select_from(Item).join(Source).where(*undecided, Item.class_index >= 0)
-    tallies = session.execute(held.where(*undecided, Task.holds_item, Item.class_index.is_(None)))
-    for status, count in [*tallies, (TaskStatus.SUBMITTED, session.scalar(classified) or 0)]:
-        counts[ItemState.LABELLED if status == TaskStatus.SUBMITTED else ItemState.IN_ROUND] += count
-        counts[ItemState.UNLABELLED] -= count
-    return counts
+    """It reads the labelled items only: those that wait in rounds are known by number."""
+    in_pool = (Source.project_id == project_id, Source.split == Split.POOL)
+    pool = session.scalar(select(func.sum(Source.item_count)).where(*in_pool)) or 0
+    answered = (Task.status == TaskStatus.SUBMITTED, Task.holds_item)
+    done = select(func.count()).where(Task.round_id == Round.id, *answered).scalar_subquery()
+    labelled = in_round = 0
+    for status, items, count in session.execute(
+        select(Round.status, Round.item_count, done).filter_by(project_id=project_id)
+    ):
+        labelled, in_round = labelled + count, in_round + (items - count) * (status == RoundStatus.OPEN)
+    # Items that have their label whether or not a task gave it.
+    holder = select(Task.status).where(Task.item_id == Item.id, Task.holds_item).scalar_subquery()
+    sources = select(Source.id).where(*in_pool)
+    for known in (
+        Item.source_id.in_(sources.where(Source.fully_labelled)),
+        (Item.project_id == project_id) & (Item.class_index >= 0) & Item.source.has(split=Split.POOL),
+    ):
+        holders = select(holder.label("status")).select_from(Item).where(known).subquery()
+        for status, count in session.execute(select(holders.c.status, func.count()).group_by(holders.c.status)):
+            labelled += count * (status != TaskStatus.SUBMITTED)
+            in_round -= count * (status not in (None, TaskStatus.SUBMITTED))
+    return {
+        ItemState.UNLABELLED: int(pool) - labelled - in_round,
+        ItemState.IN_ROUND: in_round,
+        ItemState.LABELLED: labelled,
+    }
 
 
 def count_populated(session: Session, project_id: int) -> int:
