@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
-# Other programs that tests check against. Their dependencies clash, so each has an environment.
+# Other programs that tests and benchmarks compare with. Their dependencies clash, so each has an environment.
 REFERENCE := .venv-reference
 
-.PHONY: install demo test test-all lint lock
+.PHONY: install demo test test-all benchmark lint lock
 
 install: .venv/installed
 
@@ -18,6 +18,10 @@ test: install $(REFERENCE)/k-medoids/installed
 test-all: test $(REFERENCE)/label-studio/installed $(REFERENCE)/datumaro/installed
 	$(PYTEST) -m slow
 	$(PYTEST) tests/service --production --ignore tests/service/test_label_studio.py
+
+# See docs/performance.md.
+benchmark: install $(foreach peer,activeml apricot baal k-medoids label-studio submodlib,$(REFERENCE)/$(peer)/installed)
+	$(BIN)/python -m benchmarks "$(DATA)" $(ONLY)
 
 lint: install
 	$(BIN)/ruff check .

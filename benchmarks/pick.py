@@ -1,19 +1,16 @@
-"""Can `nextlabel pick` keep up with a camera? Usage: python benchmarks/pick.py DATASET [FRAMES]
-
-The data set's initial drives train a model. Its stream drives, looped, become one 240 x 151 video.
-"""
+"""Can `nextlabel pick` keep up with a camera? `minicar`'s drives, looped, become one 240 x 151 video."""
 
 import itertools
 import subprocess
-import sys
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import av
 import numpy as np
 import psutil
 
+from benchmarks.measure import COMMAND, Line, Setup, once, peak_memory
 from nextlabel.edge.network import Network, frame_inputs
 from nextlabel.formats.drive import open_footage
 from nextlabel.formats.drive_dataset import DriveDataset, read_drive_dataset
@@ -26,7 +23,6 @@ from nextlabel.selection.pool import Options, Scenario
 from nextlabel.selection.streaming import open_pass
 
 SIZE = (240, 151)
-TIMED_FRAMES = 3000
 
 
 def write_model(dataset: DriveDataset, path: Path) -> None:
@@ -52,15 +48,15 @@ def write_video(dataset: DriveDataset, path: Path, count: int) -> None:
         container.mux(stream.encode())
 
 
-def time_selection(model: Path, video: Path) -> None:
+def time_selection(model: Path, video: Path) -> Line:
     network = Network(model)
-    shots = itertools.islice(open_footage(video).shots(), TIMED_FRAMES)
+    shots = open_footage(video).shots()
     frames, spent = [], 0.0
     for shot in shots:
         picture, start = shot.picture(), time.perf_counter()
         frames.append(frame_inputs(network, picture, shot.time, network.outputs))
         spent += time.perf_counter() - start
-    print(f"network: {1000 * spent / len(frames):.2f} ms a frame")
+    shares = {}
     for name in (
         name for name, strategy in STRATEGIES.items() if strategy.method and strategy.needs <= network.outputs
     ):
@@ -71,25 +67,23 @@ def time_selection(model: Path, video: Path) -> None:
                 one_pass.push(number, frame)
                 one_pass.held()
             one_pass.finish()
-            print(f"{name} in {scenario}: {(time.perf_counter() - start) / spent:.1%} of the network's time")
+            shares[name, scenario] = (time.perf_counter() - start) / spent
+    note = f"Selection adds {shares['auto', 'stream_batch']:.1%} with `auto`, and at most {max(shares.values()):.1%}"
+    return Line("The device's network, on one frame", spent / len(frames), note=note)
 
 
-def time_command(model: Path, video: Path, count: int, out: Path) -> None:
-    command = [sys.executable, "-m", "nextlabel.cli", "pick", video, "--model", model, "--fraction", "0.1"]
-    start, memory = time.perf_counter(), []
-    with subprocess.Popen([*command, "--out", out]) as process:
-        while process.poll() is None:
-            memory.append(psutil.Process(process.pid).memory_info().rss / 2**20)
-            time.sleep(0.5)
-    print(f"pick: {count / (time.perf_counter() - start):.0f} frames a second over {count:,} frames")
-    print("peak MB in each tenth of the run:", *(f"{part.max(initial=0):.0f}" for part in np.array_split(memory, 10)))
+def time_command(model: Path, video: Path, count: int, out: Path) -> Line:
+    command = [COMMAND, "pick", video, "--model", model, "--fraction", "0.1", "--out", out]
+    with psutil.Popen(command, stdout=subprocess.DEVNULL) as process, peak_memory(process) as peak:
+        seconds, status = once(process.wait)
+    assert not status
+    return Line(f"`nextlabel pick`, 10% of {count:,} frames", seconds, note=f"{count / seconds:.0f} a second; {peak}")
 
 
-if __name__ == "__main__":
-    labelled, frame_count = read_drive_dataset(Path(sys.argv[1])), int(sys.argv[2]) if sys.argv[2:] else 100_000
-    with TemporaryDirectory() as scratch:
-        model_file, video_file = Path(scratch, "model.onnx"), Path(scratch, "camera.mp4")
-        write_model(labelled, model_file)
-        write_video(labelled, video_file, frame_count)
-        time_selection(model_file, video_file)
-        time_command(model_file, video_file, frame_count, Path(scratch, "picks"))
+def run(setup: Setup) -> Iterator[Line]:
+    dataset, count = read_drive_dataset(setup.data / "minicar"), setup.sized(3000, 100)
+    model, video = setup.scratch / "model.onnx", setup.scratch / "camera.mp4"
+    write_model(dataset, model)
+    write_video(dataset, video, count)
+    yield time_selection(model, video)
+    yield time_command(model, video, count, setup.scratch / "picks")

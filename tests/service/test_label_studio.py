@@ -1,52 +1,24 @@
 """The loop through a real Label Studio."""
 
-import os
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import httpx
 import pytest
 
 from nextlabel.formats.labels.label_studio import choice_result
-from tests.conftest import ROOT, nextlabel, required
+from tests.conftest import nextlabel, required
 from tests.footage import CLASSES, encoded, label_of, picture
 from tests.service.conftest import until
-from tests.service.stacks import free_ports, once_up
+from tests.service.studio import KEY, PROGRAM, USER, label_studio, running
 
 pytestmark = pytest.mark.slow
-KEY, USER = "0123456789abcdef0123456789abcdef01234567", "labeller@example.org"
-
-
-@contextmanager
-def running(command, **options):
-    with subprocess.Popen(list(map(str, command)), **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 @pytest.fixture(scope="module")
 def studio(tmp_path_factory):
-    program, [port] = required(ROOT / ".venv-reference/label-studio/bin/label-studio"), free_ports(1)
-    folder = tmp_path_factory.mktemp("studio")
-    quiet = {"COLLECT_ANALYTICS": "false", "LATEST_VERSION_CHECK": "false", "SENTRY_DSN": "", "FRONTEND_SENTRY_DSN": ""}
-    local = {
-        "ML_BLOCK_LOCAL_IP": "false",
-        "SSRF_PROTECTION_ENABLED": "false",
-        "LABEL_STUDIO_BASE_DATA_DIR": str(folder),
-    }
-    place = ["--no-browser", "--internal-host", "127.0.0.1", "-p", port, "--data-dir", folder]
-    account = ["--username", USER, "--password", "only-for-tests", "--user-token", KEY, "--enable-legacy-api-token"]
-    with (
-        (folder / "log").open("wb") as log,
-        running([program, "start", *place, *account], env=os.environ | quiet | local, stdout=log, stderr=log),
-        httpx.Client(
-            base_url=f"http://127.0.0.1:{port}", headers={"Authorization": f"Token {KEY}"}, timeout=60
-        ) as http,
-    ):
-        once_up(lambda: http.get("/api/projects/").raise_for_status(), 300)
+    required(PROGRAM)
+    with label_studio(tmp_path_factory.mktemp("studio")) as http:
         yield http
 
 

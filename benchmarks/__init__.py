@@ -1,0 +1,1 @@
+"""Our speed beside the alternatives'. See docs/performance.md."""
