@@ -53,7 +53,7 @@ def test_it_discounts_what_another_scan_of_the_sequence_has_shown():
 def test_it_stops_short_and_says_why_when_the_rest_is_not_worth_its_price():
     pool = Pool(np.zeros(50, bool), {"probabilities": np.array([CAR] * 2)}, tiles([0], [1], *[[]] * 48))
     prices = Prices(unseen_boxes=0.01, least_boxes=0.1)
-    short = pick_count(STRATEGIES["auto"], pool, 10, Options(may_stop_short=True, prices=prices))
+    short = pick_count(STRATEGIES["auto"], pool, 10, Options(fill=False, prices=prices))
     assert sorted(short.rows) == [0, 1]
     assert "0.01 new objects" in short.note
     assert len(pick_count(STRATEGIES["auto"], pool, 10, Options(prices=prices)).rows) == 10
@@ -74,7 +74,7 @@ def test_a_long_stop_gets_one_frame_and_a_frozen_camera_a_short_batch(scenario):
     rng = np.random.default_rng(0)
     moving = rng.normal(size=(200, 32))
     drive = np.concatenate([moving[:100], moving[100] + rng.normal(0, 0.01, (600, 32)), moving[101:]])
-    options = {"scenario": scenario, "may_stop_short": True}
+    options = {"scenario": scenario, "fill": False}
     picked = select("auto", 30, embeddings=drive, times=np.arange(len(drive)), **options)
     assert np.count_nonzero((picked >= 100) & (picked < 700)) <= 1
     assert len(picked) == (pytest.approx(8, abs=2) if scenario == "stream" else 30)  # it cannot go back for more
@@ -131,6 +131,7 @@ def test_advice_follows_a_power_law_and_turns_to_stop_as_it_flattens():
     advice = advise(labels, [10, 20, 32], 1 - 5 / np.sqrt(labels))
     assert (advice.gain, advice.cost, advice.stop) == (pytest.approx(5 / 300**0.5 - 0.25, abs=1e-3), 12, False)
     assert advise(labels, [10, 20, 30], [0.8, 0.81, 0.8]).stop
+    assert not advise(labels, [10, 20, 30], [0.7, 0.75, 0.68]).stop  # no trend, but no plateau either
     assert advise([100, 100, 200], [10, 10, 20], [0.1, 0.2, 0.3]) is None
 
 

@@ -82,3 +82,11 @@ def test_pcd_output_reads_back_with_another_library():
     points = random_points(0, 50, 0.0).astype(np.float32)
     read = PointCloud.from_fileobj(io.BytesIO(pcd_bytes(points)))
     np.testing.assert_array_equal(read.numpy(("x", "y", "z", "intensity")), points)
+
+
+def test_a_dense_cell_is_sampled_without_thinning_its_sparse_neighbour(tmp_path):
+    rng = np.random.default_rng(0)
+    points = np.vstack([rng.uniform(0, 9, (50_000, 4)), rng.uniform([10, 0, 0, 0], [11, 1, 1, 1], (30, 4))])
+    [seen] = write_tiled_cloud(np.array_split(points, 5), Tiling(), tmp_path, "dense").read([0], per_cell=1000)
+    assert (seen[:, 0] > 4.8).sum() == 30
+    assert (seen[:, 0] < 4.8).sum() == pytest.approx(1000, abs=5)

@@ -1,6 +1,7 @@
 import json
 import zipfile
 
+import av
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
@@ -164,3 +165,19 @@ def test_frame_labels_that_cannot_be_right_are_refused(tmp_path, row, message):
             FrameFinder(Names("drive", ["a"])),
             Names("class", ["x", "y"]),
         )
+
+
+def test_scattered_frames_of_a_long_video_are_sought_exactly(tmp_path):
+    path = write_video(tmp_path / "long.mp4", pictures(900))
+    footage, wanted = open_footage(path), [3, 4, 400, 410, 899]
+    index, expected = DriveIndex.read(footage, 0), decoded(path)
+    for number, fetched in zip(wanted, index.pictures(footage, wanted), strict=True):
+        np.testing.assert_array_equal(fetched, expected[number])
+
+
+def test_a_raw_stream_is_timed_at_its_own_rate(tmp_path):
+    with av.open(path := tmp_path / "drive.h264", "w") as container:
+        stream = container.add_stream("libx264", 10, width=64, height=48)
+        for frame in [*map(av.VideoFrame.from_ndarray, pictures(40)), None]:
+            container.mux(stream.encode(frame))
+    assert DriveIndex.read(open_footage(path), 0).times[-1] == pytest.approx(3.9)

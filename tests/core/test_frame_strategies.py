@@ -7,12 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import entropy
 
+from nextlabel.choices import Scenario
 from nextlabel.errors import InvalidInput
 from nextlabel.selection import STRATEGIES, select, temporal
 from nextlabel.selection.frames import Frames
 from nextlabel.selection.log_det import Element, ElementSet, gradients
 from nextlabel.selection.one_pass import Quota
-from nextlabel.selection.pool import Options, Pool, Scenario
+from nextlabel.selection.pool import Options, Pool
 from nextlabel.selection.sieve import Sieve
 from nextlabel.selection.streaming import open_pass
 from nextlabel.selection.uncertainty import mutual_information_of
@@ -187,3 +188,9 @@ def test_memory_does_not_grow_with_the_stream(scenario, quota):
         return most
 
     assert peak(2400) < 1.5 * peak(600)
+
+
+def test_badge_draws_in_proportion_to_the_squared_distance_from_all_earlier_picks():
+    given = {"embeddings": [[10.0], [0], [1], [6]], "probabilities": [[0.6, 0.4]] * 4}
+    without_the_last = np.mean([3 not in select("badge", 3, seed=seed, **given) for seed in range(2000)])
+    assert without_the_last == pytest.approx((100 + 81) / 197 / 17, abs=0.015)  # 0 or 1, then the other at 1 to 16

@@ -8,11 +8,12 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
+from nextlabel.choices import Metric
 from nextlabel.errors import InvalidInput
 from nextlabel.selection import STRATEGIES, select
 from nextlabel.selection.batch import pick_within_budget
 from nextlabel.selection.k_medoids import alternate, plus_plus
-from nextlabel.selection.pool import Metric, Options, Pool
+from nextlabel.selection.pool import Options, Pool
 from nextlabel.selection.space import Space
 from tests.conftest import ROOT, required
 
@@ -25,7 +26,7 @@ def textbook(embeddings, labelled, n, metric):
     nearest = cdist(embeddings, embeddings[picked or labelled], metric).min(axis=1)
     while len(picked) < n:
         nearest[labelled], nearest[picked] = -1, -1
-        picked.append(nearest.round(10).argmax())
+        picked.append(nearest.round(12).argmax())
         nearest = np.minimum(nearest, cdist(embeddings, embeddings[picked[-1:]], metric)[:, 0])
     return picked
 
@@ -43,6 +44,14 @@ def test_furthest_first_matches_the_textbook_on_pools_larger_than_its_shortlist(
     embeddings, labelled = sample(kind, 6000), np.arange(6000) < 10
     picked = select("fnn", 120, embeddings=embeddings, labelled=labelled, metric=metric)
     assert picked.tolist() == textbook(embeddings, labelled, 120, metric)
+
+
+@pytest.mark.parametrize("metric", Metric)
+@pytest.mark.parametrize("kind", ["spread", "clustered", "duplicates"])
+def test_rows_that_skip_part_of_a_large_labelled_set_change_no_pick(kind, metric):
+    embeddings, labelled = sample(kind, 7000), np.arange(7000) % 5 == 0
+    picked = select("fnn", 700, embeddings=embeddings, labelled=labelled, metric=metric)
+    assert picked.tolist() == textbook(embeddings, labelled, 700, metric)
 
 
 @given(st.integers(0, 999), st.integers(3, 60), st.sampled_from(list(Metric)))

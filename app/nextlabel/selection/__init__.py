@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nextlabel.choices import Metric, Scenario
 from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.geometry.arrays import Ints
 from nextlabel.selection.batch import pick_count
-from nextlabel.selection.pool import Metric, Options, Pool, Scenario
+from nextlabel.selection.pool import Options, Pool
 from nextlabel.selection.registry import STRATEGIES, runnable_strategy
 
 __all__ = ["STRATEGIES", "select"]
@@ -27,18 +28,16 @@ def select(
     drives: ArrayLike | None = None,
     filter_factor: float = 2.0,
     absolute_change: bool = False,
-    may_stop_short: bool = False,
+    fill: bool = True,
     **inputs: ArrayLike | None,
 ) -> Ints:
     """Up to n distinct unlabelled rows, in the order to label them. Inputs are left unchanged.
 
     `inputs` are the arrays that the strategy needs, named as in `pool.INPUTS`. `Pool` describes the rest.
     `classes` is the number of clusters for `k_medoids`. By default it follows `probabilities`, or is 2.
-    With `may_stop_short`, `auto` leaves out near-duplicates and so can return fewer.
+    Without `fill`, `auto` leaves out near-duplicates and so can return fewer.
     """
-    options = Options(
-        Metric.named(metric), seed, Scenario.named(scenario), filter_factor, absolute_change, may_stop_short
-    )
+    options = Options(Metric.named(metric), seed, Scenario.named(scenario), filter_factor, absolute_change, fill)
     arrays = {name: np.asarray(values) for name, values in inputs.items() if values is not None}
     try:
         chosen = runnable_strategy(strategy, arrays, options.scenario, tiles=shown is not None)

@@ -11,8 +11,9 @@ from typing import Self
 
 import numpy as np
 
+from nextlabel.choices import Metric
 from nextlabel.geometry.arrays import Floats, Ints, Mask
-from nextlabel.selection.pool import DUPLICATE_NOTE, Metric, Options, Picks, Pool
+from nextlabel.selection.pool import DUPLICATE_NOTE, Options, Picks, Pool
 from nextlabel.selection.space import Space, squared_lengths
 from nextlabel.selection.uncertainty import margin_of
 
@@ -149,7 +150,7 @@ def coverage(pool: Pool, n: int, options: Options) -> Picks:
         gains.append(picks.scores)
     best = np.argsort(-np.concatenate(gains), kind="stable")[:n]
     picked, scores = np.concatenate(found)[best], np.concatenate(gains)[best]
-    if len(picked) == n or options.may_stop_short:
+    if len(picked) == n or not options.fill:
         return Picks(picked, scores, DUPLICATE_NOTE if len(picked) < n else None)
     spare = options.generator().choice(pool.without(picked).candidates, n - len(picked), replace=False)
     return Picks(np.append(picked, spare), np.append(scores, np.zeros(len(spare))))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nextlabel.choices import Metric
 from nextlabel.geometry.arrays import Floats, Ints
-from nextlabel.selection.pool import Metric, Options, Picks, Pool
+from nextlabel.selection.pool import Options, Picks, Pool
 from nextlabel.selection.space import ROWS_PER_BLOCK, Space, gaps, snap
 
 _MAX_ITERATIONS = 300

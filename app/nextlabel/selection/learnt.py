@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nextlabel.choices import Metric
 from nextlabel.selection.furthest_first import fnn
-from nextlabel.selection.pool import Metric, Options, Picker, Picks, Pool, top
+from nextlabel.selection.pool import Options, Picker, Picks, Pool, top
 
 
 def core_gcn(pool: Pool, n: int, options: Options) -> Picks:

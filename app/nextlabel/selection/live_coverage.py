@@ -46,8 +46,8 @@ class _Shot:
 class _Shortlist:
     """When too many shots are held, the two neighbours that are most alike become one."""
 
-    def __init__(self, k: int, may_stop_short: bool) -> None:
-        self._limit, self._may_stop_short = _SHOTS_PER_PICK * k, may_stop_short
+    def __init__(self, k: int, fill: bool) -> None:
+        self._limit, self._fill = _SHOTS_PER_PICK * k, fill
         self._shots: list[_Shot] = []
         self._costs: list[float] = []  # of merging each shot with the next
 
@@ -71,7 +71,7 @@ class _Shortlist:
         looks, moments, weights = zip(*((each.look, each.moment, each.weight) for each in self._shots), strict=True)
         found = cover_shots(Shots(np.stack(looks), np.array(moments), np.array(weights)), count)
         picks = {self._shots[row].id: gain for row, gain in zip(found.rows, found.scores.tolist(), strict=True)}
-        spare = [] if self._may_stop_short else [(each.id, 0.0) for each in self._shots if each.id not in picks]
+        spare = [(each.id, 0.0) for each in self._shots if self._fill and each.id not in picks]
         return [*picks.items(), *spare][:count]
 
 
@@ -100,7 +100,7 @@ class Covering:
         return bool(len(look) and squared_lengths(others - look).min() <= DUPLICATE_GAP * (look @ look))
 
     def holder(self, k: int) -> Holder:
-        return _Shortlist(k, self._options.may_stop_short)
+        return _Shortlist(k, self._options.fill)
 
     def score(self, element: _Shot) -> float:
         """It grows with the time since the last kept frame, and with the distance to the recent ones."""
@@ -109,7 +109,7 @@ class Covering:
         if element.still_for == _FRAMES_OF_A_STOP and not repeats:
             return ALWAYS  # one frame for the whole stop
         if repeats or element.still_for:
-            return NEVER if self._options.may_stop_short else 0.0
+            return 0.0 if self._options.fill else NEVER
         novelty = 1 if kept is None or not kept.size else float(squared_lengths(kept - element.look).min()) ** 0.25
         return float((element.moment - self._kept_at) * novelty * element.weight**0.5)
 

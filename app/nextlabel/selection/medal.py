@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from nextlabel.choices import Metric
 from nextlabel.selection.k_medoids import plus_plus
-from nextlabel.selection.pool import Metric, Options, Picks, Pool, top
+from nextlabel.selection.pool import Options, Picks, Pool, top
 from nextlabel.selection.space import Space, gaps
 from nextlabel.selection.uncertainty import entropy_of, per_item
 

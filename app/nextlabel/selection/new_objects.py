@@ -27,7 +27,7 @@ def new_objects(pool: Pool, n: int, options: Options) -> Picks:
     rows: list[int] = []
     scores, note = [], None
     for row, score, boxes in _best_first(pool, prices, options.generator()):
-        if options.may_stop_short and rows and boxes < prices.least_boxes:
+        if not options.fill and rows and boxes < prices.least_boxes:
             note = (
                 f"The best tile left should hold {boxes:.2f} new objects, far fewer than those labelled so far, "
                 "so the rest are not worth their price. To have them anyway, set `fill`."

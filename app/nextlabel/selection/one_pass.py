@@ -7,9 +7,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from nextlabel.choices import Scenario
 from nextlabel.errors import InvalidInput, TooLarge
 from nextlabel.selection.frames import Frames
-from nextlabel.selection.pool import Scenario
 
 MAX_HELD = 1000
 _WINDOW_PICKS = 256  # in a drive of known length

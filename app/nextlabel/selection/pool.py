@@ -2,45 +2,18 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from nextlabel.choices import Metric, Scenario
 from nextlabel.errors import InvalidInput
 from nextlabel.geometry.arrays import Floats, Ints, Mask, largest
 
 if TYPE_CHECKING:
     from nextlabel.selection.one_pass import Method
-
-
-class Choice(StrEnum):
-    @classmethod
-    def named(cls, name: str) -> Self:
-        if name not in tuple(cls):
-            raise InvalidInput(f"Unknown {cls.__name__.lower()} '{name}'. Choose from: {', '.join(cls)}.")
-        return cls(name)
-
-
-class Metric(Choice):
-    EUCLIDEAN = "euclidean"
-    COSINE = "cosine"
-    CORRELATION = "correlation"
-
-
-class Scenario(Choice):
-    """What a strategy may see of the drives."""
-
-    POOL = "pool"  # every unlabelled item
-    POOL_STREAM = "pool_stream"  # every drive so far
-    STREAM_BATCH = "stream_batch"  # the current drive, once, holding a bounded set
-    STREAM = "stream"  # one frame, to keep or drop at once
-
-    @property
-    def is_one_pass(self) -> bool:
-        return self in (Scenario.STREAM_BATCH, Scenario.STREAM)
 
 
 # What can be known of an item, and the dimensions of each array.
@@ -130,7 +103,7 @@ class Options:
     scenario: Scenario = Scenario.POOL
     filter_factor: float = 2.0  # a hybrid keeps this many times the batch before it diversifies
     absolute_change: bool = False  # `tdlc` counts a falling loss like a rising one, as `tpl` does
-    may_stop_short: bool = False  # `auto` leaves out what is not worth its price
+    fill: bool = True  # without it, `auto` leaves out what is not worth its price
     prices: Prices = Prices()
 
     def generator(self) -> np.random.Generator:

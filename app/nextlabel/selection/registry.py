@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from nextlabel.choices import Scenario
 from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.selection import baselines, temporal
 from nextlabel.selection.auto import AUTO
@@ -13,7 +14,7 @@ from nextlabel.selection.k_medoids import k_medoids
 from nextlabel.selection.learnt import core_gcn, least_like_labelled
 from nextlabel.selection.log_det import features, gradients
 from nextlabel.selection.medal import furthest_on_average, redal
-from nextlabel.selection.pool import INPUTS, MODEL_FREE, Scenario, Strategy
+from nextlabel.selection.pool import INPUTS, MODEL_FREE, Strategy
 from nextlabel.selection.spatiotemporal import spatiotemporal
 from nextlabel.selection.streaming import FixedStep, Ranking, diversifying, ranking
 from nextlabel.selection.uncertainty import (

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from nextlabel.choices import Metric
 from nextlabel.geometry.arrays import Floats, Ints
-from nextlabel.selection.pool import Metric
 
 ROWS_PER_BLOCK = 512
 _HELD_NUMBERS = 2**25

@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from nextlabel.choices import Metric
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.selection.furthest_first import core_set, furthest_first
-from nextlabel.selection.pool import Metric, Options, Picks, Pool
+from nextlabel.selection.pool import Options, Picks, Pool
 from nextlabel.selection.space import Space, gaps, snap
 
 _METRES, _SECONDS = 50.0, 10.0  # at which a distance reaches 1 - 1/e

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.choices import Scenario
 from nextlabel.geometry.arrays import Ints, run_starts
 from nextlabel.selection.frames import Factors, Frames, Signal
 from nextlabel.selection.log_det import Element, ElementSet
 from nextlabel.selection.one_pass import Holder, Method, Pass, Pick, Quota, start_pass
-from nextlabel.selection.pool import DUPLICATE_NOTE, Options, Picks, Pool, Scenario, Strategy, top
+from nextlabel.selection.pool import DUPLICATE_NOTE, Options, Picks, Pool, Strategy, top
 from nextlabel.selection.sieve import Sieve
 
 _KEPT_IN_MIND = 64
