@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from nextlabel.evaluation.advice import POOR_GAIN
 from nextlabel.simulation.figures import draw_curves
 from nextlabel.simulation.summary import Curves, curves_of
 
@@ -86,9 +85,11 @@ def estimates(name: str) -> list[object]:
 
 
 def advice(name: str) -> list[object]:
-    pairs = [(before["likely_gain"], row["score"] - before["score"]) for before, row in steps(name)]
-    likely, actual = np.array([pair for pair in pairs if not np.isnan(pair[0])]).T
-    groups = (likely < POOR_GAIN, likely >= POOR_GAIN)
+    pairs = [
+        (before["advice_gain"], row["score"] - before["score"], before["advice_stop"]) for before, row in steps(name)
+    ]
+    likely, actual, stop = np.array([pair for pair in pairs if not np.isnan(pair[0])]).T
+    groups = (stop == 1, stop == 0)
     cells = [
         f"{chosen.sum()}: {likely[chosen].mean():+.3f}, {actual[chosen].mean():+.3f}" if chosen.any() else "0"
         for chosen in groups

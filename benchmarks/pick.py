@@ -11,6 +11,7 @@ import numpy as np
 import psutil
 
 from benchmarks.measure import COMMAND, Line, Setup, once, peak_memory
+from nextlabel.choices import Scenario
 from nextlabel.edge.network import Network, frame_inputs
 from nextlabel.formats.drive import open_footage
 from nextlabel.formats.drive_dataset import DriveDataset, read_drive_dataset
@@ -19,7 +20,7 @@ from nextlabel.models.backbone import frame_features, load_backbone
 from nextlabel.models.frame_model import DriveLabels, export_onnx, train_frame_model
 from nextlabel.selection import STRATEGIES
 from nextlabel.selection.one_pass import Quota
-from nextlabel.selection.pool import Options, Scenario
+from nextlabel.selection.pool import Options
 from nextlabel.selection.streaming import open_pass
 
 SIZE = (240, 151)

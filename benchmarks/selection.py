@@ -12,10 +12,10 @@ from scipy.spatial.distance import cdist
 
 from benchmarks.inputs import signs_outputs, street_outputs
 from benchmarks.measure import ENVIRONMENTS, Line, Setup, timed
+from nextlabel.choices import Metric
 from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.selection import select
 from nextlabel.selection.k_medoids import alternate, plus_plus
-from nextlabel.selection.pool import Metric
 from nextlabel.selection.space import Space
 
 _PEERS = {"activeml": "scikit-activeml", "baal": "Baal", "apricot": "apricot", "submodlib": "submodlib"}

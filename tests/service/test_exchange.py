@@ -10,7 +10,7 @@ import pytest
 from nextlabel.client import JobFailed
 from tests.conftest import nextlabel, table
 from tests.footage import CLASSES, encoded, picture, write_zip
-from tests.service.conftest import CORNER, car
+from tests.service.conftest import CORNER, Project, car
 
 ROW = f"flat,van,{CORNER[0] + 5},{CORNER[1] + 5},1201.0,4.0,1.8,1.6,0.3"
 HEADER = "cloud,label,x,y,z,length,width,height,yaw\n"
@@ -44,7 +44,28 @@ def test_public_label_folders_import_with_their_clouds(api, client, shared):
         project = client.project(api.project(classes=classes).id)
         project.upload(shared / "formats/labels" / folder, split="validation")
         assert project.import_labels(shared / "formats/labels" / folder).result["new_labels"] == count
-        assert all(source.fully_labelled for source in project.sources())
+        assert {source.fully_labelled for source in project.sources()} == {folder != "kitti_object"}
+
+
+def test_kitti_labels_leave_the_rest_of_a_scan_unlabelled_unless_they_are_ours_or_said_to_cover_it(
+    client, project, tmp_path
+):
+    project.import_labels(HEADER + ROW, covers="none")
+    ours = client.project(project.id)
+    with ZipFile(exported := ours.export(tmp_path, format="kitti")) as archive:
+        real = write_zip(
+            tmp_path / "real.zip", {n: archive.read(n).replace(b"721.5377", b"718.856") for n in archive.namelist()}
+        )
+    partial = ours.import_labels(real).result
+    assert (partial["covered_sources"], "camera" in partial["notes"][0]) == (0, True)
+    assert ours.import_labels(real, covers="named").result["covered_sources"] == 1
+    assert ours.import_labels(exported).result["covered_sources"] == 1
+
+
+def test_an_export_into_a_folder_never_replaces_a_file(client, project, tmp_path):
+    (tmp_path / "boxes.csv").write_text("the only copy")
+    assert client.project(project.id).export(tmp_path).name == "boxes-2.csv"
+    assert (tmp_path / "boxes.csv").read_text() == "the only copy"
 
 
 def test_class_folders_come_in_and_every_frame_format_goes_round(api, drives, tmp_path):
@@ -53,7 +74,8 @@ def test_class_folders_come_in_and_every_frame_format_goes_round(api, drives, tm
     project.add(folders, split="validation")
     project.add(drives / "drives/first.mp4", split="validation")
     api.succeeded(project.send("/labels", "set.zip", folders.read_bytes())["job_id"])
-    project.import_labels("drive,frame,label\nfirst,5,dots\n")
+    [note] = project.import_labels("drive,frame,label\nfirst,5,dots\nfirst,6,dots\n")["result"]["notes"]
+    assert note.startswith("Left out, as their frames were not sampled: 1.")
     before = project.export()
     assert [(row["frame"], row["label"]) for row in before] == [
         ("0", "bars"),
@@ -160,3 +182,19 @@ def test_a_managers_day_on_the_command_line(api, flat_cloud, tmp_path):
     saved = json.loads(run("export", project, "--out", tmp_path, "--json"))["file"]
     assert [row["label"] for row in csv.DictReader((tmp_path / saved).read_text().splitlines())] == ["car"]
     assert "Project 987654 does not exist" in run("status", 987654, fails=True)
+
+
+def test_commands_declare_sizes_close_a_round_early_and_wait_for_its_model(api, flat_cloud):
+    def run(*arguments, **options):
+        return nextlabel(*arguments, "--server", api.url, "--token", api.token, **options)
+
+    assert "bus=12x2.5x3" in run("create", "p", "--classes", "bus=long", fails=True)
+    created = json.loads(run("create", "p", "--classes", "car, bus=10x2.5x3", "--json"))
+    assert (created["classes"], created["class_sizes"]) == (["car", "bus"], [None, [10, 2.5, 3]])
+    project = Project(api, created["id"])
+    project.change(training={"steps": 2})
+    project.add(flat_cloud(6))
+    round_ = project.open_round()
+    project.submit(project.claim()["task"], car())
+    assert f"status {project.id} --wait" in run("close-round", round_["id"])
+    assert "Model: 1\n" in run("status", project.id, "--wait")

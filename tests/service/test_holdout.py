@@ -35,7 +35,7 @@ def test_a_quarter_of_the_first_batch_is_held_out_and_nothing_near_it_is_ever_pi
 def test_held_out_frames_are_scored_and_never_trained_on(api, tmp_path):
     project = api.project(kind="image", classes=[*CLASSES, "secret"], training={})
     project.add(write_video(tmp_path / "slow.mp4", pictures(150), [1000 * n for n in range(150)]))
-    selection = project.select(size=40, holdout=6)
+    selection = project.select(size=40, held_out=6)
     held = {item["id"] for item in selection["items"] if item["held_out"]}
     api.post(f"{project.path}/rounds", selection_id=selection["id"])
     while task := project.claim()["task"]:

@@ -17,7 +17,7 @@ def test_fifty_annotators_finish_ten_thousand_tasks_during_an_import(deployment,
         project = api.project()
         project.add(flat_cloud(100, 100))
         project.add(flat_cloud(1), name="held-out.laz", split="test")
-        rounds = [project.open_round(size=5000, holdout=0) for _ in range(2)]
+        rounds = [project.open_round(size=5000, held_out=0) for _ in range(2)]
         annotators = [Api(service.url, project.member().token) for service in (first, second) * 25]
         claimed, acknowledged = [], []
 

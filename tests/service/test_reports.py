@@ -1,4 +1,6 @@
 import csv
+import random
+from collections import Counter
 
 import pytest
 
@@ -99,3 +101,24 @@ def test_maps_place_every_item_with_its_state(api, worked):
     assert [(each["x"], each["y"], each["state"]) for each in points] == [(*t["origin"][:2], t["state"]) for t in tiles]
     embedded = worked.get("/embedding-map")["points"]
     assert [(each["id"], each["state"]) for each in embedded] == [(tile["id"], tile["state"]) for tile in tiles]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_counts_of_items_and_tasks_agree_with_their_lists_whatever_happens(api, flat_cloud, seed):
+    rng, project = random.Random(seed), api.project(external=True, quality={"review_share": 0.3, "double_share": 0.2})
+    sources = [project.add(flat_cloud(6 + number, 2), name=f"{number}.laz") for number in range(3)]
+    people, rounds = [project.member() for _ in range(2)], []
+    for step in range(45):
+        person = rng.choice(people)
+        if step % 15 == 0:
+            rounds.append(project.open_round(size=8, strategy="random", seed=seed))
+        elif step in (20, 40):
+            api.http.post(f"/rounds/{rng.choice(rounds)['id']}/{rng.choice(['close', 'cancel'])}")
+        elif step == 25:
+            api.call("PATCH", f"/sources/{rng.choice(sources)}", json={"fully_labelled": True})
+        elif task := project.claim(person)["task"]:
+            project.submit(task, by=person) if rng.random() < 0.7 else person.post(f"/tasks/{task['id']}/skip")
+        report = project.get("/reports/progress")
+        assert Counter(report["items"]) == Counter(tile["state"] for tile in project.all("/tiles"))
+        assert Counter(report["tasks"]) == Counter(task["status"] for task in project.all("/tasks"))
+    assert [len(project.all("/tiles", source_id=each)) for each in sources] == [12, 14, 16]

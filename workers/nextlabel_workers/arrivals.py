@@ -1,13 +1,13 @@
 """The files of a batch, from an upload, from uploads in parts, or from a bucket, with their zips opened."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
-from zipfile import ZipFile
+from typing import IO, Any
 
 from sqlalchemy.orm import selectinload
 
@@ -22,6 +22,7 @@ from nextlabel.services import resumable
 from nextlabel.services.backend import Backend
 from nextlabel.services.intake import SUFFIXES, source_with
 from nextlabel.services.jobs import Attempt
+from nextlabel.services.uploads import pieces_of
 from nextlabel.storage.buckets import Bucket
 
 
@@ -39,14 +40,9 @@ class Arrival:
         return PurePosixPath(self.path.replace("\\", "/")).name
 
 
-def _of_file(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        yield from iter(partial(file.read, 2**20), b"")
-
-
-def _of_member(archive: ZipFile, member: str) -> Iterator[bytes]:
-    with archives.open_member(archive, member) as file:
-        yield from iter(partial(file.read, 2**20), b"")
+def _content(open_file: Callable[..., AbstractContextManager[IO[bytes]]], *arguments: Any) -> Iterator[bytes]:
+    with open_file(*arguments) as file:
+        yield from pieces_of(file)
 
 
 def _sent(backend: Backend, attempt: Attempt) -> list[Arrival]:
@@ -59,7 +55,7 @@ def _sent(backend: Backend, attempt: Attempt) -> list[Arrival]:
         ]
     if arguments.get("file_key"):
         path = backend.storage.path(arguments["file_key"])
-        return [Arrival(arguments["filename"], partial(_of_file, path), path.stat().st_size)]
+        return [Arrival(arguments["filename"], partial(_content, path.open, "rb"), path.stat().st_size)]
     with backend.read() as session:
         uploads = [session.get(Upload, each, options=[selectinload(Upload.parts)]) for each in arguments["upload_ids"]]
     if None in uploads:
@@ -91,7 +87,10 @@ def gather(backend: Backend, attempt: Attempt, project: Project, stack: ExitStac
         wanted = video.SUFFIXES if project.kind == Kind.IMAGE else suffixes
         members = archives.members_of(archive, wanted, arrival.filename)
         folder = f"{arrival.path[:-4]}/" if len(sent) > 1 else ""
-        inside = [Arrival(folder + m, partial(_of_member, archive, m), archive.getinfo(m).file_size) for m in members]
+        inside = [
+            Arrival(folder + m, partial(_content, archives.open_member, archive, m), archive.getinfo(m).file_size)
+            for m in members
+        ]
         files += inside or ([arrival] if project.kind == Kind.IMAGE else [])  # a zip of images is one drive
     if len(files) > MAX_FILES:
         raise TooLarge(f"A batch holds at most {MAX_FILES:,} files. Send it in parts.")

@@ -11,9 +11,11 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
     with backend.read() as session:
         path = backend.storage.path(arguments["file_key"])
         found = label_import.read_import(session, attempt.project_id, path, arguments["filename"], arguments["format"])
-    covered = [*arguments["covered"], *(found.whole if arguments["covers_named"] else [])]
+
     report(0.5, "Storing labels")
     with backend.write() as session:
         job = jobs.succeed(session, attempt)
-        job.result = label_import.apply_import(session, attempt.project_id, found, covered)
+        job.result = label_import.apply_import(
+            session, attempt.project_id, found, arguments["covers"], arguments["covered"]
+        )
         delete_after_commit(session, arguments["file_key"])

@@ -3,6 +3,7 @@
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import FileResponse
 
 from nextlabel.api import (
     external,
@@ -28,7 +29,7 @@ from nextlabel.api import (
 from nextlabel.api.observation import Observation, new_registry
 from nextlabel.services.backend import Backend
 from nextlabel.services.live_passes import LivePasses
-from nextlabel.web import Pages
+from nextlabel.web import API_PAGE, Pages
 
 
 def create_app(backend: Backend) -> FastAPI:
@@ -37,6 +38,7 @@ def create_app(backend: Backend) -> FastAPI:
         summary="An annotation backend that decides what is worth labelling.",
         version=version("nextlabel"),
         generate_unique_id_function=lambda route: route.name,
+        docs_url=None,  # FastAPI's own page runs whatever a CDN has today
         redoc_url=None,
     )
     app.state.backend = backend
@@ -70,5 +72,9 @@ def create_app(backend: Backend) -> FastAPI:
     @app.get("/", include_in_schema=False)
     async def dashboard(request: Request) -> Response:
         return await pages.get_response("index.html", request.scope)
+
+    @app.get("/docs", include_in_schema=False)
+    async def described_routes() -> Response:
+        return FileResponse(API_PAGE)
 
     return app

@@ -12,6 +12,7 @@ from nextlabel.schemas.common import Page
 from nextlabel.schemas.jobs import JobKind, JobStarted
 from nextlabel.schemas.tasks import Receipt, Relayed, TaskRead
 from nextlabel.services import handovers, jobs, packages
+from nextlabel.services.annotations import commit_answer
 from nextlabel.services.rows import Paging, get
 from nextlabel.services.uploads import stored_upload
 
@@ -29,11 +30,7 @@ def hand_over(round_id: PathId, paging: PageQuery, caller: Caller, backend: Serv
 @for_managers
 def relay_answer(task_id: PathId, answer: Relayed, caller: Caller, backend: Service) -> Receipt:
     """Submits an answer from another tool in its author's name. Safe to repeat, and a changed answer corrects it."""
-    with backend.write() as session:
-        outcome = handovers.relay(session, task_id, caller.user_id, answer)
-    if isinstance(outcome, Conflict):
-        raise outcome
-    return outcome
+    return commit_answer(backend, lambda session: handovers.relay(session, task_id, caller.user_id, answer))
 
 
 @router.post("/rounds/{round_id}/package", response_class=StreamingResponse, responses=DOWNLOAD)
@@ -54,10 +51,10 @@ def download_package(
     tasks = handovers.hand_over(backend, round_id, caller.user_id, Paging(after, limit)).items
     if not tasks:
         raise Conflict(f"Round {round_id} has no task left to hand over.")
-    return download(backend, lambda session: packages.package(session, project, round_.number, tasks, format))
+    return download(backend, lambda session: packages.package(session, project, round_id, tasks, format))
 
 
-@router.post("/rounds/{round_id}/submissions", status_code=202)
+@router.post("/rounds/{round_id}/return-package", status_code=202)
 @for_managers
 def return_package(
     round_id: PathId,

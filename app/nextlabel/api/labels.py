@@ -39,7 +39,10 @@ def import_labels(
     file: UploadFile,
     backend: Service,
     format: Annotated[str | None, Form(description="By default, it is told from the content.")] = None,
-    covers: Annotated[Coverage, Form(description="The sources whose every object is listed.")] = Coverage.NAMED,
+    covers: Annotated[
+        Coverage | None,
+        Form(description="The sources whose every object is listed: by default `named`, but for KITTI."),
+    ] = None,
     also_covers: Annotated[list[str] | None, Form(description="Further such sources, by name.")] = None,
 ) -> JobStarted:
     """Starts a job that imports all of the file or none of it. Labels for the pool then retrain the model."""

@@ -10,7 +10,6 @@ from nextlabel.api.routing import (
     make_router,
 )
 from nextlabel.db.tables import Annotation, Task
-from nextlabel.errors import Conflict
 from nextlabel.schemas.common import Page
 from nextlabel.schemas.people import Role
 from nextlabel.schemas.tasks import (
@@ -97,11 +96,9 @@ def save_draft(task_id: PathId, draft: Submission, caller: Caller, backend: Serv
 @for_annotators
 def submit_task(task_id: PathId, submission: Submission, caller: Caller, backend: Service) -> Receipt:
     """A frame's label, or every object whose centre is in a tile. Safe to repeat. On 409, it is kept as a draft."""
-    with backend.write() as session:
-        outcome = annotations.submit(session, task_id, caller.user_id, submission)
-    if isinstance(outcome, Conflict):
-        raise outcome
-    return outcome
+    return annotations.commit_answer(
+        backend, lambda session: annotations.submit(session, task_id, caller.user_id, submission)
+    )
 
 
 @router.post("/tasks/{task_id}/review")

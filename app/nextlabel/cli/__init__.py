@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from nextlabel.cli import connect, demo, inspect, manage, operate, pick, predict, serve, simulate
+from nextlabel.cli import connect, data, demo, inspect, operate, pick, predict, projects, rounds, serve, simulate
 from nextlabel.errors import NextlabelError, printable
 
 app = typer.Typer(
@@ -23,16 +23,17 @@ _COMMANDS: list[Callable[..., None]] = [
     inspect.inspect,
     pick.pick,
     predict.predict,
-    manage.projects,
-    manage.create,
-    manage.upload,
-    manage.import_labels,
-    manage.select,
-    manage.open_round,
-    manage.status,
-    manage.export,
-    manage.package,
-    manage.return_package,
+    projects.projects,
+    projects.create,
+    data.upload,
+    data.import_labels,
+    rounds.select,
+    rounds.open_round,
+    rounds.close_round,
+    projects.status,
+    data.export,
+    rounds.package,
+    rounds.return_package,
     operate.migrate,
     operate.admin_token,
     operate.ready,

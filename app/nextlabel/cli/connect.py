@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from nextlabel.cli.manage import LOCAL, ProjectId, Server, Token, connect
+from nextlabel.cli.options import LOCAL, ProjectId, Server, Token, connect
 from nextlabel.errors import Conflict, InvalidInput, NextlabelError
 
 if TYPE_CHECKING:

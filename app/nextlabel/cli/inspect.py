@@ -1,21 +1,26 @@
 import json
+import shutil
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
 
-from nextlabel.cli.manage import AsJson, Format
+from nextlabel.cli.options import AsJson, Format
 from nextlabel.errors import InvalidInput, printable
 
 _ROWS_SHOWN = 20
 
 
 def inspect(
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], format_: Format = None, as_json: AsJson = False
+    file: Annotated[Path, typer.Argument(exists=True)], format_: Format = None, as_json: AsJson = False
 ) -> None:
     """Show what the importer reads from a cloud, a video, images or labels. --format names a label format."""
     from nextlabel.formats import drive
 
+    if file.is_dir():  # as `import-labels` sends it
+        with TemporaryDirectory() as scratch:
+            return inspect(Path(shutil.make_archive(f"{scratch}/{file.resolve().name}", "zip", file)), format_, as_json)
     suffix = file.suffix.lower()
     if not file.stat().st_size and not format_:
         raise InvalidInput(f"{file.name} is empty.")

@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 import typer
 
-from nextlabel.errors import Conflict, InvalidInput
+from nextlabel.cli.options import LOCAL, Server, Token, connect
+from nextlabel.errors import Conflict
 
 
 def pick(
@@ -16,19 +17,17 @@ def pick(
     strategy: str | None = None,
     scenario: Annotated[str, typer.Option(help="stream_batch, or stream to decide at once.")] = "stream_batch",
     seed: Annotated[int, typer.Option(min=0)] = 0,
-    server: Annotated[str | None, typer.Option(help="Upload the picks to this URL.")] = None,
-    project: Annotated[int | None, typer.Option(help="The project's id, with --server.")] = None,
-    token: Annotated[str | None, typer.Option(envvar="NEXTLABEL_TOKEN", show_envvar=True)] = None,
+    project: Annotated[int | None, typer.Option(help="Upload the picks to the project with this id.")] = None,
+    server: Server = LOCAL,
+    token: Token = None,
     name: Annotated[str | None, typer.Option(help="The drive's name. By default, the video's.")] = None,
     patience: Annotated[float, typer.Option(min=0, help="Seconds to wait for a lost connection.")] = 300,
 ) -> None:
     """Pick frames in one pass, with no server. Run it again to resume an upload."""
-    from nextlabel.client import Client
     from nextlabel.edge import Picker, Spool, Uploader
     from nextlabel.formats.drive import open_footage
 
-    if server and (project is None or not token):
-        raise InvalidInput("--server needs --project, and a token in NEXTLABEL_TOKEN or --token.")
+    client = None if project is None else connect(server, token)
     footage = open_footage(video)
     picker = Picker(
         model,
@@ -57,8 +56,8 @@ def pick(
         spool.add(picker.finish())
         record.write_text(json.dumps(run | {"finished": True}))
     print(*footage.notes, f"{len(list(spool.entries())):,} frames picked by {picker.strategy}, in {out}", sep="\n")
-    if server and project is not None and token:
-        with Client(server, token) as client:
+    if client and project is not None:
+        with client:
             uploader = Uploader(
                 client, project, name or video.stem, strategy=picker.strategy, scenario=scenario, patience=patience
             )

@@ -15,18 +15,19 @@ def predict(
     weights: Annotated[Path, typer.Option(exists=True, dir_okay=False, help="From `nextlabel export --weights`.")],
     out: Path = Path("predictions.csv"),
     unit: Annotated[str | None, typer.Option(help="For a cloud that declares none, or the wrong one.")] = None,
+    z_unit: str | None = None,
 ) -> None:
     """Run a project's model on a new file, with no server."""
     from nextlabel.formats.tables import csv_text
     from nextlabel.models.weights import read_about
 
     about = read_about(weights)
-    rows = list(_boxes(file, weights, about, unit) if "tiling" in about else _classes(file, weights, about))
+    rows = list(_boxes(file, weights, about, unit, z_unit) if "tiling" in about else _classes(file, weights, about))
     out.write_text(csv_text(rows), encoding="utf-8")
     print(f"{len(rows) - 1:,} predictions written to {out}")
 
 
-def _boxes(path: Path, weights: Path, about: dict[str, Any], unit: str | None) -> Rows:
+def _boxes(path: Path, weights: Path, about: dict[str, Any], unit: str | None, z_unit: str | None) -> Rows:
     from nextlabel.formats.clouds import open_cloud
     from nextlabel.formats.labels.boxes_csv import COLUMNS, PREDICTION_COLUMNS, box_rows
     from nextlabel.formats.labels.named import to_named
@@ -35,7 +36,7 @@ def _boxes(path: Path, weights: Path, about: dict[str, Any], unit: str | None) -
     from nextlabel.models.scoring import detect
     from nextlabel.models.weights import load_detector
 
-    file = open_cloud(path, unit=unit)
+    file = open_cloud(path, None, unit, z_unit)
     with TemporaryDirectory() as folder:
         cloud = write_tiled_cloud(file.chunks(), Tiling(**about["tiling"]), Path(folder), file.name)
         [found] = detect(load_detector(weights), [cloud])

@@ -49,6 +49,7 @@ def serve(
     workers: Annotated[bool, typer.Option(help="Also run the workers.")] = True,
 ) -> None:
     """Migrate the database, then run the API and its workers."""
+    import gc
     import logging
     import signal
     import socket
@@ -81,6 +82,7 @@ def serve(
     config = uvicorn.Config(
         create_app(backend), log_config=None, access_log=False, timeout_graceful_shutdown=10, timeout_keep_alive=75
     )
+    gc.freeze()  # or else each full collection walks all of the imported code, and stalls a request
     with embedded_workers(backend.settings) if workers else nullcontext():
         uvicorn.Server(config).run([listener])
 

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from nextlabel.cli.demo import Steps
+from nextlabel.cli.output import print_table
 from nextlabel.errors import InvalidInput
 
 if TYPE_CHECKING:
@@ -43,10 +44,10 @@ def simulate(
     """Replay the loop on labelled data, to compare strategies."""
     from rich.progress import Progress
 
+    from nextlabel.choices import Metric, Scenario
     from nextlabel.evaluation.stopping import StoppingRules
     from nextlabel.formats.dataset import read_dataset
     from nextlabel.formats.drive_dataset import DriveDataset
-    from nextlabel.selection.pool import Metric, Scenario
     from nextlabel.simulation.replay import Plan
     from nextlabel.simulation.setup import check_strategies, prepare
     from nextlabel.simulation.simulate import run_simulation
@@ -76,7 +77,7 @@ def simulate(
         results = run_simulation(
             simulation, strategies, numbers, jobs, lambda done: bars.update(replaying, completed=done)
         )
-    _print_table(results)
+    _print_results(results)
     print(f"Written to {out / 'results.csv'}, with figures in {out / 'figures'}")
 
 
@@ -94,13 +95,7 @@ def _quota(option: str, text: str) -> "Quota":
     return Quota(size=int(text))
 
 
-def _print_table(results: list[dict[str, Any]]) -> None:
-    from rich.console import Console
-    from rich.table import Table
-
+def _print_results(results: list[dict[str, Any]]) -> None:
     columns = ["strategy", "seed", "round", "items", "boxes", "cost", *(c for c in results[0] if c.startswith("score"))]
-    table = Table(*(name.removeprefix("score_") for name in columns), box=None)
-    for row in results:
-        cells = [row[name] for name in columns]
-        table.add_row(*("" if c is None else f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells))
-    Console(markup=False, width=200).print(table)
+    rows = ([round(row[name], 3) if isinstance(row[name], float) else row[name] for name in columns] for row in results)
+    print_table([name.removeprefix("score_") for name in columns], rows)

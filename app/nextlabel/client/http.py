@@ -4,6 +4,7 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator
+from itertools import chain, count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self, TypeVar
@@ -16,7 +17,7 @@ from nextlabel.schemas.jobs import JobRead, JobStatus
 
 Schema = TypeVar("Schema", bound=BaseModel)
 Watch = Callable[[JobRead], None]
-_LARGE_FILE_BYTES = 2**28
+_PREFIX, _LARGE_FILE_BYTES = "/api/v1", 2**28
 
 
 class ApiError(NextlabelError):
@@ -37,8 +38,13 @@ def _checked(response: httpx.Response) -> httpx.Response:
     return response
 
 
+def _free_name(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in count(2))
+    return next(each for each in chain([path], numbered) if not each.exists())
+
+
 class Connection:
-    """Paths are under `/api/v1`. Replies come back as the schema that is asked for."""
+    """Paths are under `/api/v1`, and may begin with it. Replies come back as the schema that is asked for."""
 
     def __init__(self, url: str, token: str, **options: Any) -> None:
         """`options` go to `httpx.Client`."""
@@ -46,7 +52,7 @@ class Connection:
         self._patience = options.get("timeout", httpx.Timeout(120, read=3600))
         options.setdefault("timeout", 120)
         self.http = httpx.Client(
-            base_url=f"{url.rstrip('/')}/api/v1",
+            base_url=f"{url.rstrip('/')}{_PREFIX}",
             headers={"Authorization": f"Bearer {token.strip()}"},
             **options,
         )
@@ -58,7 +64,7 @@ class Connection:
         self.http.close()
 
     def request(self, method: str, path: str, **options: Any) -> httpx.Response:
-        response = self.http.request(method, path, **options)
+        response = self.http.request(method, path.removeprefix(_PREFIX), **options)
         return _checked(response)
 
     def get(self, path: str, reply: type[Schema], **query: Any) -> Schema:
@@ -83,10 +89,10 @@ class Connection:
         return reply.model_validate_json(response.content)
 
     def download(self, method: str, path: str, out: Path, **query: Any) -> Path:
-        """To a file or into a folder. A download that breaks leaves what was there."""
-        with self.http.stream(method, path, params=query, timeout=self._patience) as response:
+        """To a file, or into a folder under a free name. A download that breaks leaves what was there."""
+        with self.http.stream(method, path.removeprefix(_PREFIX), params=query, timeout=self._patience) as response:
             named = re.search(r'filename="(\w[\w.-]*)"', _checked(response).headers.get("content-disposition", ""))
-            target = out / (named[1] if named else "download") if out.is_dir() else out
+            target = _free_name(out / (named[1] if named else "download")) if out.is_dir() else out
             with TemporaryDirectory(dir=target.parent) as scratch:
                 with (partial := Path(scratch) / "partial").open("wb") as file:
                     file.writelines(response.iter_bytes())
@@ -101,7 +107,7 @@ class Connection:
             cursor = page["next_cursor"]
 
     def wait(self, job_id: int, watch: Watch = lambda job: None) -> JobRead:
-        pause = 0.02
+        start = time.monotonic()
         while True:
             job = self.get(f"/jobs/{job_id}", JobRead)
             watch(job)
@@ -109,5 +115,4 @@ class Connection:
                 return job
             if job.status in (JobStatus.FAILED, JobStatus.CANCELLED):
                 raise JobFailed(job.error or f"Job {job_id} was cancelled.")
-            time.sleep(pause)
-            pause = min(2 * pause, 0.5)
+            time.sleep(min(0.02 + (time.monotonic() - start) / 20, 1))  # never more than 5% late

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ from zipfile import ZipFile
 from nextlabel.client.http import Connection, Watch
 from nextlabel.schemas.bulk import BulkItem
 from nextlabel.schemas.common import Page
-from nextlabel.schemas.jobs import JobRead, JobStarted
+from nextlabel.schemas.jobs import JobKind, JobRead, JobStarted
 from nextlabel.schemas.projects import Kind, ProjectBrief, ProjectRead
 from nextlabel.schemas.reports import ClassesReport, CostReport, ProgressReport
 from nextlabel.schemas.rounds import RoundRead
@@ -37,6 +38,10 @@ class Client(Connection):
     def submit(self, task_id: int, **answer: Any) -> Receipt:
         return self.post(f"/tasks/{task_id}/submit", Receipt, **answer)
 
+    def close_round(self, round_id: int) -> RoundRead:
+        """Early. A round closes by itself after its last task."""
+        return self.post(f"/rounds/{round_id}/close", RoundRead)
+
     def hand_over(self, round_id: int) -> Iterator[TaskRead]:
         """Lease all of the round's unanswered tasks, for another tool."""
         cursor: str | None = ""
@@ -50,7 +55,7 @@ class Client(Connection):
         return self.download("POST", f"/rounds/{round_id}/package", out, format=format, **query)
 
     def return_package(self, round_id: int, file: Path, **form: Any) -> JobRead:
-        return self.wait(self.upload(f"/rounds/{round_id}/submissions", JobStarted, file, **form).job_id)
+        return self.wait(self.upload(f"/rounds/{round_id}/return-package", JobStarted, file, **form).job_id)
 
 
 class Project:
@@ -78,6 +83,14 @@ class Project:
         return self.client.wait(
             self.client.post(f"{self.path}/sources/batch", JobStarted, **origin, **intake).job_id, watch
         )
+
+    def wait(self) -> None:
+        """Until its ingests, imports and training have ended. It raises if one of them fails."""
+        jobs = partial(self.client.each, f"{self.path}/jobs", JobRead)
+        while busy := [
+            job for state in ("queued", "running") for job in jobs(status=state) if job.kind != JobKind.DELIVER
+        ]:
+            self.client.wait(busy[0].id)
 
     def sources(self) -> list[SourceRead]:
         return list(self.client.each(f"{self.path}/sources", SourceRead))
@@ -122,7 +135,9 @@ class Project:
         with TemporaryDirectory() as folder:
             while cursor is not None:
                 query = {"cursor": cursor, "limit": 1000, "labelled": labelled, "data": data}
-                with ZipFile(self.client.download("GET", f"{self.path}/items.zip", Path(folder), **query)) as archive:
+                with ZipFile(
+                    self.client.download("GET", f"{self.path}/items.zip", Path(folder, "page"), **query)
+                ) as archive:
                     page = Page[BulkItem].model_validate_json(archive.read("items.json"))
                     yield from ((each, io.BytesIO(archive.read(each.file) if data else b"")) for each in page.items)
                 cursor = page.next_cursor

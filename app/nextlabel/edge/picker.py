@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from nextlabel.choices import Scenario
 from nextlabel.edge.network import Network, frame_inputs
 from nextlabel.errors import InvalidInput
 from nextlabel.formats.images import Pixels, image_bytes
 from nextlabel.geometry.arrays import Floats
 from nextlabel.selection.frames import Frames
 from nextlabel.selection.one_pass import Pick, Quota
-from nextlabel.selection.pool import Options, Pool, Scenario
+from nextlabel.selection.pool import Options, Pool
 from nextlabel.selection.registry import DEFAULT, runnable_strategy
 from nextlabel.selection.streaming import open_pass
 
@@ -61,7 +62,7 @@ class Picker:
         self._pass = open_pass(
             chosen,
             Quota(size, fraction, expected_frames),
-            Options(seed=seed, scenario=self.scenario, may_stop_short=True),
+            Options(seed=seed, scenario=self.scenario, fill=False),
         )
         self._held: dict[int, tuple[float, bytes]] = {}
         self._next_frame = 0

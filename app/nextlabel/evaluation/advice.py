@@ -7,6 +7,7 @@ import numpy as np
 
 POOR_GAIN = 0.01
 _MIN_MODELS = 3
+_PLATEAU = 0.02  # a flat fit through scores that still jump about says nothing
 _OLDER_WEIGHT = 0.7
 
 
@@ -31,4 +32,5 @@ def advise(labels: Sequence[float], costs: Sequence[float], scores: Sequence[flo
     slope = min(np.polyfit(np.log(counts), np.log(errors), 1, w=weights)[0], 0)
     before, last = np.abs(np.diff(counts)[-2:])
     gain = float(errors[-1] * (1 - (1 + last * min(last / before, 1) / counts[-1]) ** slope))
-    return Advice(round(gain, 4), round(float(spent[-1] - spent[-2]), 2), gain < POOR_GAIN)
+    stop = gain < POOR_GAIN and float(np.ptp(errors[-_MIN_MODELS:])) < _PLATEAU
+    return Advice(round(gain, 4), round(float(spent[-1] - spent[-2]), 2), stop)

@@ -76,7 +76,7 @@ class HeldOutScore(ScoreRead):
 class Advice(Reply):
     gain: float = Field(description="The likely rise in the score from one more round like the last.")
     cost: float = Field(description="What that round would cost.")
-    stop: bool = Field(description="True when the gain is under 0.01.")
+    stop: bool = Field(description="True when the gain is under 0.01, and the last three scores lie within 0.02.")
 
 
 class ModelRead(Reply):

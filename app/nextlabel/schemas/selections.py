@@ -3,8 +3,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from nextlabel.choices import Metric, Scenario
 from nextlabel.schemas.common import Amount, Fraction, Id, Name, Reply, Request, Seed, examples
-from nextlabel.selection.pool import Metric, Scenario
 
 
 class BatchSpec(Request):
@@ -17,9 +17,10 @@ class BatchSpec(Request):
     source_id: Id | None = Field(
         None, description="The current drive. By default, the first in which nothing is labelled or in a round."
     )
+    filter_factor: float = Field(2, ge=1, le=1000, description="A hybrid keeps this many times the batch by entropy.")
     absolute_change: bool = Field(False, description="For `tdlc`: count a falling loss like a rising one.")
     fill: bool = Field(False, description="For `auto`: a full batch, even if the rest is not worth its price.")
-    holdout: int | None = Field(
+    held_out: int | None = Field(
         None,
         ge=0,
         lt=2**63,

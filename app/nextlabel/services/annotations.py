@@ -1,6 +1,6 @@
 """A task's drafts, answers and reviews. Every version is kept with its author."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 from typing import Any
 
@@ -10,7 +10,6 @@ from sqlalchemy.orm import Session
 from nextlabel.db.tables import Annotation, Round, Task, now
 from nextlabel.errors import Conflict, Forbidden
 from nextlabel.schemas.people import Role
-from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.reports import Work
 from nextlabel.schemas.tasks import (
     AnnotationKind,
@@ -24,9 +23,11 @@ from nextlabel.schemas.tasks import (
     TaskSummary,
     Verdict,
 )
-from nextlabel.services import budget, frame_tasks, leases, ledger, rectangle_tasks, rounds, tile_tasks
+from nextlabel.services import budget, leases, ledger, rounds
+from nextlabel.services.backend import Backend
 from nextlabel.services.classes import class_indices
 from nextlabel.services.rows import get
+from nextlabel.services.task_kinds import kind_of
 
 _ANSWERS = (AnnotationKind.SUBMISSION, AnnotationKind.FIX)
 _ANSWERED = (TaskStatus.IN_REVIEW, TaskStatus.SUBMITTED)
@@ -37,14 +38,8 @@ _DROP_DRAFT = delete(Annotation).filter_by(
 )
 
 
-def _kind(task: Task) -> Any:
-    if task.project.kind == Kind.POINT_CLOUD:
-        return tile_tasks
-    return rectangle_tasks if task.project.rectangles else frame_tasks
-
-
 def check_answer(task: Task, answer: Answer) -> None:
-    _kind(task).read_answer(task, answer)
+    kind_of(task).read_answer(task, answer)
 
 
 def _history(session: Session, task_id: int) -> Sequence[Annotation]:
@@ -73,8 +68,7 @@ def present_task(session: Session, task: Task, user_id: int) -> TaskRead:
         draft=draft,
         comment=rejection.comment if rejection else None,
     )
-    presented: TaskRead = _kind(task).present_task(session, task, detail)
-    return presented
+    return kind_of(task).present_task(session, task, detail)
 
 
 def _record(
@@ -106,10 +100,18 @@ def save_draft(session: Session, task_id: int, user_id: int, draft: Submission) 
     return _record(session, task, user_id, AnnotationKind.DRAFT, draft)
 
 
+def commit_answer(backend: Backend, send: Callable[[Session], Receipt | Conflict]) -> Receipt:
+    """A conflict is raised only after the commit, because the refused work is kept as a draft."""
+    with backend.write() as session:
+        outcome = send(session)
+    if isinstance(outcome, Conflict):
+        raise outcome
+    return outcome
+
+
 def submit(session: Session, task_id: int, user_id: int, submission: Submission) -> Receipt | Conflict:
-    """A conflict is returned, not raised, because the refused work is committed as a draft."""
     task, round_ = leases.lock_task(session, task_id)
-    kind = _kind(task)
+    kind = kind_of(task)
     kind.read_answer(task, submission)
     earlier = _latest(
         [each for each in _history(session, task_id) if each.user_id == user_id], AnnotationKind.SUBMISSION
@@ -154,7 +156,7 @@ def review(session: Session, task_id: int, user_id: int, role: Role, sent: Revie
 
     done = _record(session, task, user_id, verdict, sent, sent.comment)
     if sent.verdict != Verdict.ACCEPT:
-        _kind(task).withdraw_answer(session, task)
+        kind_of(task).withdraw_answer(session, task)
     boxes = _unpaid_boxes(session, task, sent) if sent.verdict == Verdict.FIX else 0
     ledger.pay(session, task, round_, done, Work.REVIEW, boxes)
     leases.move(task, TaskStatus.REJECTED if sent.verdict == Verdict.REJECT else TaskStatus.SUBMITTED)
@@ -180,7 +182,7 @@ def _correct(session: Session, task: Task, round_: Round, answer: Submission) ->
     """Its author changes an answer. That is paid, as rework, only if it adds boxes."""
     assert task.author_id is not None
     done = _record(session, task, task.author_id, AnnotationKind.SUBMISSION, answer)
-    _kind(task).withdraw_answer(session, task)
+    kind_of(task).withdraw_answer(session, task)
     if boxes := _unpaid_boxes(session, task, answer):
         ledger.pay(session, task, round_, done, Work.REWORK, boxes)
     else:
@@ -190,7 +192,7 @@ def _correct(session: Session, task: Task, round_: Round, answer: Submission) ->
 
 def _unpaid_boxes(session: Session, task: Task, answer: Answer) -> int:
     """Store a later answer. Redrawing the objects that the task was paid for earns nothing more."""
-    new: int = _kind(task).store_answer(session, task, answer)
+    new = kind_of(task).store_answer(session, task, answer)
     return max(new - ledger.for_task(session, task.id)[0], 0)
 
 
@@ -209,7 +211,7 @@ def _measure_agreement(session: Session, task: Task) -> None:
     )
     second = _latest(_history(session, double.id), AnnotationKind.SUBMISSION)
     if second and first.status in _ANSWERED and double.agreement is None:
-        double.agreement = _kind(task).agreement(session, first, Answer.model_validate(second.answer))
+        double.agreement = kind_of(task).agreement(session, first, Answer.model_validate(second.answer))
 
 
 def _receipt(session: Session, task: Task, round_: Round) -> Receipt:

@@ -16,8 +16,8 @@ from nextlabel.services.backend import backend_of
 from nextlabel.services.frames import drive_index
 
 
-def store(session: Session, source: Source, labels: Mapping[int, int]) -> int:
-    """Returns how many were new. Labels of frames that the sample rate passed over have no item to go to."""
+def store(session: Session, source: Source, labels: Mapping[int, int]) -> tuple[int, int]:
+    """Returns how many were stored, and how many of those were new. A frame that was not sampled has no item."""
     length = drive_index(backend_of(session), source).length
     if max(labels) >= length:
         raise InvalidInput(f"'{source.name}' has frames 0 to {length - 1}, but the file labels frame {max(labels)}.")
@@ -27,7 +27,7 @@ def store(session: Session, source: Source, labels: Mapping[int, int]) -> int:
     ]
     if named:
         session.execute(update(Item), [{"id": item_id, "class_index": label} for item_id, label, _ in named])
-    return sum(before is None for _, _, before in named)
+    return len(named), sum(before is None for _, _, before in named)
 
 
 def class_indices(session: Session, source: Source) -> Ints:

@@ -28,7 +28,6 @@ def read_answer(task: Task, answer: Answer) -> int:
 
 
 def store_answer(session: Session, task: Task, answer: Answer) -> int:
-    """Returns the number of new boxes, of which a frame has none."""
     task.item.class_index = read_answer(task, answer)
     return 0
 

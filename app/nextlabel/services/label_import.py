@@ -12,6 +12,7 @@ from nextlabel.errors import InvalidInput, NotYet
 from nextlabel.formats import drive, labels
 from nextlabel.formats.archives import safe_name
 from nextlabel.formats.labels.matching import FrameFinder, match_boxes, match_classes
+from nextlabel.formats.labels.named import SeenByCamera
 from nextlabel.formats.names import Names
 from nextlabel.schemas.jobs import JobKind
 from nextlabel.schemas.projects import Kind
@@ -25,11 +26,17 @@ from nextlabel.services.rows import get
 from nextlabel.services.sources import all_sources
 from nextlabel.services.uploads import StoredFile
 
+_CAMERA_NOTE = (
+    "KITTI labels only what its camera sees, so the clouds do not count as fully labelled. If they are cut to that "
+    "view, import again with covers=named."
+)
+
 
 @dataclass(frozen=True)
 class Found:
     labels: dict[int, Any]  # by source id
     whole: list[int]  # the sources that the file names; a survey counts only with all of its sheets
+    seen_by_camera: bool
 
 
 class _Targets:
@@ -57,7 +64,12 @@ def import_formats(project: Project) -> list[str]:
 
 
 def start_import(
-    session: Session, project_id: int, file: StoredFile, stated: str | None, covers: Coverage, also: Sequence[str]
+    session: Session,
+    project_id: int,
+    file: StoredFile,
+    stated: str | None,
+    covers: Coverage | None,
+    also: Sequence[str],
 ) -> Job:
     """Coverage is settled now, so that it cannot take in a source that is uploaded while the job waits."""
     project, sources = get(session, Project, project_id), all_sources(session, project_id)
@@ -80,7 +92,7 @@ def start_import(
         file_key=file.key,
         filename=file.filename,
         format=stated,
-        covers_named=has_background and covers != Coverage.NONE,
+        covers=covers if has_background else Coverage.NONE,
         covered=covered if has_background else [],
     )
 
@@ -90,16 +102,17 @@ def read_import(session: Session, project_id: int, path: Path, filename: str, st
     targets = _Targets(project, all_sources(session, project_id))
     found: Mapping[int, Any]
     if project.kind == Kind.POINT_CLOUD:
-        found = match_boxes(labels.read_boxes(path, filename, stated), targets.names, class_names(project))
+        boxes = labels.read_boxes(path, filename, stated)
+        found, seen_by_camera = match_boxes(boxes, targets.names, class_names(project)), isinstance(boxes, SeenByCamera)
     else:
         named = labels.read_classes(path, filename, stated)
         images = _images(session, targets) if any(each.frame is None for each in named) else {}
-        found = match_classes(named, FrameFinder(targets.names, images), class_names(project))
+        found, seen_by_camera = match_classes(named, FrameFinder(targets.names, images), class_names(project)), False
     by_source: dict[int, Any] = {}
     for index, its_labels in found.items():
         source = _ready(targets.entries[index][0])
         by_source.setdefault(source.id, []).append(its_labels)
-    return Found(by_source, targets.whole(list(found)))
+    return Found(by_source, targets.whole(list(found)), seen_by_camera)
 
 
 def _ready(source: Source) -> Source:
@@ -119,17 +132,27 @@ def _images(session: Session, targets: _Targets) -> dict[int, dict[str, int]]:
     return images
 
 
-def apply_import(session: Session, project_id: int, found: Found, covered: Sequence[int]) -> dict[str, Any]:
-    """Labels for the pool start a retraining."""
+def apply_import(
+    session: Session, project_id: int, found: Found, covers: Coverage | None, covered: Sequence[int]
+) -> dict[str, Any]:
+    """Labels for the pool start a retraining. `covered` sources are complete, whatever the file names."""
     kind: Any = tile_labels if get(session, Project, project_id).kind == Kind.POINT_CLOUD else frame_labels
-    complete, teaches, new = set(covered), False, 0
+    is_partial = found.seen_by_camera and covers is None
+    complete = {*covered, *([] if is_partial or covers == Coverage.NONE else found.whole)}
+    teaches, kept, new = False, 0, 0
     for source in all_sources(session, project_id):
-        new += sum(kind.store(session, source, part) for part in found.labels.get(source.id, []))
+        for stored, fresh in (kind.store(session, source, part) for part in found.labels.get(source.id, [])):
+            kept, new = kept + stored, new + fresh
         source.fully_labelled |= source.id in complete
         teaches |= source.split == Split.POOL and (source.id in found.labels or source.id in complete)
+    count = sum(len(part) for parts in found.labels.values() for part in parts)
+    notes = [_CAMERA_NOTE] if is_partial else []
+    if kept < count:
+        notes.append(f"Left out, as their frames were not sampled: {count - kept:,}. sample_rate=0 takes every frame.")
     return {
-        "labels": sum(len(part) for parts in found.labels.values() for part in parts),
+        "labels": count,
         "new_labels": new,
         "covered_sources": len(complete),
+        "notes": notes,
         "train_job_id": model_versions.retrain(session, project_id) if teaches else None,
     }

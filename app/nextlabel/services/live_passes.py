@@ -11,11 +11,12 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from nextlabel.choices import Scenario
 from nextlabel.db.tables import Stream, StreamFrame
 from nextlabel.schemas.streams import StreamCreate
 from nextlabel.selection.frames import Frames
 from nextlabel.selection.one_pass import Pass, Quota
-from nextlabel.selection.pool import Options, Scenario
+from nextlabel.selection.pool import Options
 from nextlabel.selection.registry import find_strategy
 from nextlabel.selection.streaming import open_pass
 
@@ -24,7 +25,7 @@ _STREAMS_KEPT = 256
 
 def new_pass(strategy: str, request: StreamCreate) -> Pass:
     quota = Quota(request.size, request.fraction, request.expected_frames)
-    options = Options(seed=request.seed, scenario=Scenario(request.scenario), may_stop_short=True)
+    options = Options(seed=request.seed, scenario=Scenario(request.scenario), fill=False)
     return open_pass(find_strategy(strategy), quota, options)
 
 

@@ -33,9 +33,9 @@ def package_formats(project: Project) -> list[str]:
     return [] if project.rectangles else ["cvat_images", labels.CLASS_FOLDERS]
 
 
-def package(session: Session, project: Project, number: int, tasks: Sequence[TaskRead], kind: str) -> Export:
+def package(session: Session, project: Project, round_id: int, tasks: Sequence[TaskRead], kind: str) -> Export:
     members = (_tiles if project.kind == Kind.POINT_CLOUD else _frames)(session, project, tasks, kind)
-    return Export(f"round-{number}-{kind}.zip", zip_stream(members))
+    return Export(f"round-{round_id}-{kind}.zip", zip_stream(members))
 
 
 def _tiles(session: Session, project: Project, tasks: Sequence[TaskRead], kind: str) -> Iterator[Member]:

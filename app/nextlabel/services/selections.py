@@ -8,6 +8,7 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from nextlabel.choices import Scenario
 from nextlabel.db.tables import Project, Round, Selection, Task
 from nextlabel.errors import Conflict, InvalidInput, NotFound, TooLarge
 from nextlabel.evaluation.cost import BoxForecast
@@ -16,7 +17,7 @@ from nextlabel.schemas.jobs import JobKind
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.selections import BatchSpec
 from nextlabel.selection.one_pass import Quota
-from nextlabel.selection.pool import MODEL_FREE, PER_DETECTION, Options, Picks, Pool, Scenario, Strategy
+from nextlabel.selection.pool import MODEL_FREE, PER_DETECTION, Options, Picks, Pool, Strategy
 from nextlabel.selection.registry import DEFAULT, runnable_strategy
 from nextlabel.services import holdout, jobs, model_versions
 from nextlabel.services.outlook import outlook_of
@@ -36,8 +37,10 @@ class Proposer:
         self._by_drive = request.scenario != Scenario.POOL or request.source_id is not None
         if self._by_drive:
             require_kind(self._project, Kind.IMAGE, "drives and scenarios")
-        if request.holdout and (self._by_drive or self._project.rectangles):
-            raise InvalidInput("holdout is drawn from the whole pool, in projects that label tiles or classify frames.")
+        if request.held_out and (self._by_drive or self._project.rectangles):
+            raise InvalidInput(
+                "held_out is drawn from the whole pool, in projects that label tiles or classify frames."
+            )
         self._model = model_versions.current_model(session, project_id)
         self._rows, self._outlook = outlook_of(session, self._project, self._model, Task.holds_item.is_(True))
         self._holdout = holdout.Holdout(session, self._project, self._rows)
@@ -63,7 +66,7 @@ class Proposer:
             notes.append(f"Only {len(rows):,} items are left to pick.{guarded}")
         elif size is None and not len(rows):
             notes.append("The budget does not cover one item.")
-        if len(held) or request.holdout:
+        if len(held) or request.held_out:
             notes.append(f"{len(held):,} items are drawn at random and held out of training, to score the model on.")
         if unscored := (len(outlook.labelled) - outlook.predictions.present.sum()) * bool(strategy.needs - MODEL_FREE):
             notes.append(f"{unscored:,} items are left out until model {self._project.model_version} has scored them.")
@@ -112,8 +115,8 @@ class Proposer:
         prices = self._outlook.rates.cost(1, self._outlook.forecast.rates[0])
         batch = int((request.budget or 0) / (prices or 1)) if size is None else size
         usual = min(round(_HELD_OUT_SHARE * batch), _MAX_HELD_OUT)
-        count = usual if request.holdout is None else min(request.holdout, batch)
-        if request.holdout is None and (
+        count = usual if request.held_out is None else min(request.held_out, batch)
+        if request.held_out is None and (
             name != DEFAULT
             or self._by_drive
             or project.rectangles
@@ -132,8 +135,9 @@ class Proposer:
             request.metric,
             request.seed,
             request.scenario,
-            absolute_change=request.absolute_change,
-            may_stop_short=not request.fill,
+            request.filter_factor,
+            request.absolute_change,
+            request.fill,
         )
         if size is not None:
             return outlook.pick(strategy, pool, size - len(held), options)

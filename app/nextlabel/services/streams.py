@@ -10,6 +10,7 @@ import numpy as np
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session
 
+from nextlabel.choices import Metric, Scenario
 from nextlabel.db.tables import Item, Project, Source, Stream, StreamFrame
 from nextlabel.errors import Conflict, TooLarge
 from nextlabel.evaluation.cost import EVIDENCE_COLUMNS, BoxForecast
@@ -20,7 +21,6 @@ from nextlabel.schemas.sources import Split
 from nextlabel.schemas.streams import Decision, StreamCreate, StreamStatus
 from nextlabel.selection.frames import Frames
 from nextlabel.selection.one_pass import Pass, Pick
-from nextlabel.selection.pool import Metric, Scenario
 from nextlabel.selection.registry import DEFAULT, FRAME_INPUTS, runnable_strategy
 from nextlabel.services.backend import Backend, backend_of, delete_after_commit
 from nextlabel.services.frames import frame_rows

@@ -15,9 +15,11 @@ def units_of(source: Source) -> Units:
     return Units(**source.units or {})
 
 
-def store(session: Session, source: Source, objects: Objects) -> int:
-    """Returns how many were new."""
-    return merge_objects(session, source.id, objects.with_boxes(objects.boxes * units_of(source).box_scale))[1]
+def store(session: Session, source: Source, objects: Objects) -> tuple[int, int]:
+    """Returns how many were stored, and how many of those were new."""
+    return len(objects), merge_objects(
+        session, source.id, objects.with_boxes(objects.boxes * units_of(source).box_scale)
+    )[1]
 
 
 def named_boxes(session: Session, source: Source, outputs: Predictions | None) -> dict[str, list[NamedBox]]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import PureWindowsPath
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -40,6 +40,10 @@ def checked_name(name: str) -> str:
         raise InvalidInput(f"A file needs a name of 1 to 200 printable characters, not '{name[:250]}'.") from None
 
 
+def pieces_of(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, 2**20), b"")
+
+
 def store(backend: Backend, project_id: int, content: Iterable[bytes], filename: str) -> StoredFile:
     key, digest = fresh_key(project_id, "uploads"), hashlib.sha256()
     with backend.storage.writing(key) as path, path.open("wb") as copy:
@@ -57,7 +61,7 @@ def stored_upload(backend: Backend, project_id: int, file: BinaryIO, filename: s
     with backend.read() as session:
         get(session, Project, project_id)
     name = checked_name(PureWindowsPath(filename or "").name)  # takes both kinds of slash
-    stored = store(backend, project_id, iter(partial(file.read, 2**20), b""), name)
+    stored = store(backend, project_id, pieces_of(file), name)
     try:
         yield stored
     except BaseException:

@@ -55,9 +55,9 @@ def draw_results(curves: Mapping[str, Curves], classes: Sequence[str], folder: P
     growing = {name: each for name, each in curves.items() if len(each.mean("items")) > 1} or curves
     draw_curves(growing, [("items", f"count_{name}") for name in classes[:12]], folder / "class_counts.png")
     if any(each.mean("boxes").any() for each in curves.values()):
-        draw_curves(growing, [("items", "boxes"), ("items", "populated")], folder / "objects.png")
+        draw_curves(growing, [("items", "boxes"), ("items", "populated_items")], folder / "objects.png")
     figure, panels = _figure(2, 2)
-    for axes, column in zip(panels, ("kl_uniform", "kl_pool"), strict=True):
+    for axes, column in zip(panels, ("kl_to_uniform", "kl_to_pool"), strict=True):
         _lines(axes, growing, "round", column, with_area=True)
         axes.legend(title="strategy (area)", fontsize="small")
     figure.savefig(folder / "kl.png", dpi=90)

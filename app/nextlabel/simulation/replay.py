@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from nextlabel.choices import Metric, Scenario
 from nextlabel.evaluation.advice import advise
 from nextlabel.evaluation.cost import EVIDENCE_COLUMNS, Estimate, Outcome, Rates
 from nextlabel.evaluation.curves import kl_divergence
@@ -20,7 +21,7 @@ from nextlabel.formats.tables import dict_csv_text
 from nextlabel.planning import Outlook
 from nextlabel.progress import Progress
 from nextlabel.selection.one_pass import Quota
-from nextlabel.selection.pool import INPUTS, Metric, Options, Picks, Scenario
+from nextlabel.selection.pool import INPUTS, Options, Picks
 from nextlabel.selection.registry import find_strategy
 from nextlabel.simulation.world import Answers, Training, World
 
@@ -138,7 +139,7 @@ class Replay:
         number, scenario = len(self._rounds), self._scenario()
         strategy = find_strategy(self._strategy).given(outlook.available)
         whole = self._world.size if self._drives is None else int(np.count_nonzero(self._drives == number))
-        options = Options(self._plan.metric, self._seed * 1000 + number, scenario, may_stop_short=True)
+        options = Options(self._plan.metric, self._seed * 1000 + number, scenario, fill=False)
         pool = outlook.pool_for(strategy).seen_in(scenario, number)
         return outlook.pick(strategy, pool, self._plan.batch.after(whole), options)
 
@@ -161,10 +162,10 @@ class Replay:
         }
         for prefix, score in (("score", test), ("validation_score", validation)):
             result |= {prefix: score.mean} | {f"{prefix}_{name}": score.by_class.get(name) for name in classes}
-        result["populated"] = answers.populated
+        result["populated_items"] = answers.populated
         result |= {f"count_{name}": int(count) for name, count in zip(classes, answers.class_counts, strict=True)}
-        result["kl_uniform"] = kl_divergence(answers.class_counts, np.ones(len(classes)))
-        result["kl_pool"] = kl_divergence(answers.class_counts, self._world.pool_class_counts)
+        result["kl_to_uniform"] = kl_divergence(answers.class_counts, np.ones(len(classes)))
+        result["kl_to_pool"] = kl_divergence(answers.class_counts, self._world.pool_class_counts)
         return result | {f"estimated_{name}": asdict(estimate)[name] for name in ("boxes", "cost", "low", "high")}
 
     def _save(self, round_: dict[str, Any]) -> None:
@@ -181,7 +182,7 @@ class Replay:
         for number, result in enumerate(results, start=1):
             scored = [each for each in results[:number] if each["validation_score"] is not None]
             advice = advise(*([each[column] for each in scored] for column in columns))
-            result |= {"likely_gain": advice and advice.gain, "advised_to_stop": advice and int(advice.stop)}
+            result |= {"advice_gain": advice and advice.gain, "advice_stop": advice and int(advice.stop)}
         return results
 
     def publish(self, folder: Path) -> None:

@@ -6,13 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from nextlabel.choices import Scenario
 from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.formats.dataset import Dataset
 from nextlabel.formats.drive_dataset import DriveDataset
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.models.backbone import load_backbone
 from nextlabel.progress import Progress
-from nextlabel.selection.pool import Scenario
 from nextlabel.selection.registry import DEFAULT, FRAME_INPUTS, TILE_INPUTS, runnable_strategy
 from nextlabel.settings import Settings
 from nextlabel.simulation.frame_world import FrameWorld

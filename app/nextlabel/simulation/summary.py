@@ -52,9 +52,10 @@ def curves_of(results: Sequence[Result]) -> dict[str, Curves]:
 def summary_rows(curves: Mapping[str, Curves]) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for strategy, each in curves.items():
-        row = {name: each.mean(name)[-1] for name in ("items", "boxes", "populated", "cost", "score")}
+        row = {name: each.mean(name)[-1] for name in ("items", "boxes", "populated_items", "cost", "score")}
         row |= {"score_error": each.error("score")[-1], "gain": row["score"] - each.mean("score")[0]}
-        row |= {f"area_{name}": each.area(name) for name in ("score", "kl_uniform", "kl_pool")}
+        row |= {"area_under_curve": each.area("score")}
+        row |= {f"area_{name}": each.area(name) for name in ("kl_to_uniform", "kl_to_pool")}
         numbers = {name: None if np.isnan(value) else round(float(value), 4) for name, value in row.items()}
         rows.append({"strategy": strategy, "seeds": len(each.runs), **numbers})
     return rows

@@ -10,10 +10,12 @@ from nextlabel.errors import InvalidInput
 from nextlabel.formats.archives import Member
 from nextlabel.formats.labels.named import (
     PLACEHOLDER,
+    Boxes,
     Clouds,
     Format,
     LabelFile,
     NamedBox,
+    SeenByCamera,
     file_per_cloud,
     numbers,
     wrapped,
@@ -55,6 +57,13 @@ def _boxes(file: LabelFile) -> Iterator[NamedBox]:
             yield NamedBox(label, box, where=f"{file.name}, line {number}")
 
 
+def _read(files: Sequence[LabelFile]) -> Boxes:
+    found = file_per_cloud("KITTI object", _boxes)(files)
+    calibrations = (file.beside(f"../calib/{file.path.name}") for file in files)
+    is_ours = all(each and each.path.read_bytes().split() == _CALIBRATION.encode().split() for each in calibrations)
+    return found if is_ours else SeenByCamera(found)
+
+
 def _line(each: NamedBox) -> str:
     (x, y, z), (length, width, height), turn = each.box[:3], each.sizes, wrapped(-each.box[6] - math.pi / 2)
     values = [wrapped(turn - math.atan2(-y, x)), 0, 0, 50, 50, height, width, length, -y, height / 2 - z, x, turn]
@@ -71,7 +80,7 @@ def _write(clouds: Clouds, classes: Sequence[str]) -> Iterator[Member]:
 FORMAT = Format(
     ".txt",
     lambda text: _LINE.match(text) and text.lstrip()[0].isalpha(),
-    file_per_cloud("KITTI object", _boxes),
+    _read,
     _write,
     "training/velodyne/{}.bin",
 )

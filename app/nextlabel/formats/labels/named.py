@@ -55,6 +55,10 @@ Boxes = dict[str, list[NamedBox]]  # a cloud that is named with no boxes is know
 Clouds = Iterable[tuple[str, Sequence[NamedBox]]]
 
 
+class SeenByCamera(Boxes):
+    """Of only the part of each scan that a camera saw. The rest is unlabelled, not empty."""
+
+
 @dataclass(frozen=True)
 class LabelFile:
     path: Path

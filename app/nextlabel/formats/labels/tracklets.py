@@ -12,7 +12,17 @@ from pathlib import PurePosixPath
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from nextlabel.formats.archives import Member
-from nextlabel.formats.labels.named import Boxes, Clouds, Format, LabelFile, NamedBox, add_cloud, numbers, wrapped
+from nextlabel.formats.labels.named import (
+    Boxes,
+    Clouds,
+    Format,
+    LabelFile,
+    NamedBox,
+    SeenByCamera,
+    add_cloud,
+    numbers,
+    wrapped,
+)
 
 _KITTI, _CVAT, _DATUMARO = "lwh", "whl", "hwl"  # the tags of length, width and height
 _HEAD = '<?xml version="1.0" encoding="UTF-8" standalone="yes" ?>\n<!DOCTYPE boost_serialization>\n'
@@ -35,9 +45,9 @@ def _writer(track: Element) -> str:
     return _DATUMARO if both and pose.index("amt_border_l") < pose.index("amt_occlusion_kf") else _KITTI
 
 
-def _by_frame(file: LabelFile, sizes: str | None) -> dict[int, list[NamedBox]]:
+def _by_frame(file: LabelFile, tracks: list[Element], sizes: str | None) -> dict[int, list[NamedBox]]:
     frames: dict[int, list[NamedBox]] = {}
-    for number, track in enumerate(file.xml().findall("tracklets/item"), start=1):
+    for number, track in enumerate(tracks, start=1):
         tags, label = sizes or _writer(track), _text(track, "objectType")
         length, width, height = numbers(_text(track, tag) for tag in tags)
         for frame, pose in enumerate(track.findall("poses/item"), start=int(_text(track, "first_frame"))):
@@ -53,7 +63,9 @@ def _read(files: Sequence[LabelFile], sizes: str | None = None) -> Boxes:
     found: Boxes = {}
     for file in files:
         with file.reading("KITTI tracklet"):
-            frames, listed = _by_frame(file, sizes), file.beside("frame_list.txt")
+            tracks = file.xml().findall("tracklets/item")
+            frames, listed = _by_frame(file, tracks, sizes), file.beside("frame_list.txt")
+            found = SeenByCamera(found) if tracks and (sizes or _writer(tracks[0])) == _KITTI else found
             lines = [line.strip().split(maxsplit=1) for line in listed.text().splitlines()] if listed else []
             names = {int(line[0]): PurePosixPath(line[1]).name for line in lines if line}
             for frame in sorted({*frames, *names}):

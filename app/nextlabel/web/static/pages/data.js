@@ -1,4 +1,4 @@
-import { get, list, post, upload } from "../api.js";
+import { get, post, upload } from "../api.js";
 import { button, card, choice, every, field, figure, fill, form, guarded, h, hint, link, number, table } from "../dom.js";
 import { itemMap } from "../plots.js";
 
@@ -8,7 +8,7 @@ export async function data({ path, project, signal, to }) {
   const ofTiles = project.kind === "point_cloud";
   const bar = h("progress", { hidden: true, ariaLabel: "Upload" });
   const [jobsBox, sourcesBox, mapBox] = [h("div"), h("div"), h("div", hint("This shows the first source once it is ready."))];
-  let jobs = [], shown;
+  let jobs = [], shown, sourceLimit = 200;
 
   const send = (route) => async (values, element) => {
     const files = values.getAll("file"), failures = [];
@@ -41,7 +41,7 @@ export async function data({ path, project, signal, to }) {
     const urgency = (job) => ({ running: 0, failed: 1 })[job.status] ?? 2;
     const status = (job) =>
       job.error ? h("span.bad", job.error, " Fix that, then ", job.kind === "train" ? button("Retrain", () => post(`${path}/models`)) : "try again.")
-        : job.status === "running" ? [job.stage, h("progress", { value: job.progress })] : job.stage ?? job.status;
+        : job.status === "running" ? [job.stage, h("progress", { value: job.progress })] : [job.stage ?? job.status, job.kind === "import" && job.result?.notes.map((note) => hint(note))];
     const listed = jobs.toReversed().sort((a, b) => urgency(a) - urgency(b)).slice(0, 50);
     if (!jobsBox.contains(document.activeElement) || finished() !== before) {
       const cancel = (job) => !job.finished_at && button("Cancel", () => post(`/jobs/${job.id}/cancel`));
@@ -51,20 +51,21 @@ export async function data({ path, project, signal, to }) {
   }
 
   async function showSources() {
-    const sources = await list(`${path}/sources`), ready = sources.filter((source) => source.ready);
+    const { items: sources, next_cursor: more } = await get(`${path}/sources?limit=${sourceLimit}`), ready = sources.filter((source) => source.ready);
     const columns = {
       Name: (source) => [source.name, source.notes.map((note) => hint(note))],
       Split: (source) => source.split,
       [ofTiles ? "Tiles" : "Frames"]: (source) => (source.ready ? figure(source.item_count) : "reading"),
       "": (source) => source.ready && button(ofTiles ? "Map" : "Timeline", () => showMap(source)),
     };
-    fill(sourcesBox, table(columns, sources, "None yet. Upload some above."), ready.length > 0 && h("p", link(to("select"), "Select what to label")));
+    const showMore = more && sourceLimit < 10000 && button("Show more", () => ((sourceLimit = Math.min(5 * sourceLimit, 10000)), showSources()));
+    fill(sourcesBox, table(columns, sources, "None yet. Upload some above."), showMore, ready.length > 0 && h("p", link(to("select"), "Select what to label")));
     if (ready.length) guarded(showMap)(ready.find((source) => source.id === shown?.id) ?? ready[0]);
   }
 
   await update(true);
   every(1, signal, update);
-  const coverage = { named: "Clouds it names", all: "All clouds", none: "No cloud" };
+  const coverage = { "": "As its format says", named: "Clouds it names", all: "All clouds", none: "No cloud" };
   return [
     card(7, ofTiles ? "Upload clouds, or a zip of them" : "Upload drives: video, images or zips",
       form("Upload", send("/sources"), field("Files", "file", { type: "file", multiple: true, required: true }), choice("Split", "split", SPLITS),
