@@ -9,6 +9,7 @@ from pypcd4 import PointCloud
 from nextlabel.errors import InvalidInput
 from nextlabel.formats.clouds import open_cloud
 from nextlabel.formats.point_files import pcd_bytes
+from nextlabel.formats.scans_csv import read_scans
 from nextlabel.formats.tiled_cloud import write_tiled_cloud
 from nextlabel.geometry.tiling import Tiling
 from nextlabel.simulation.synthetic import write_las
@@ -90,3 +91,11 @@ def test_a_dense_cell_is_sampled_without_thinning_its_sparse_neighbour(tmp_path)
     [seen] = write_tiled_cloud(np.array_split(points, 5), Tiling(), tmp_path, "dense").read([0], per_cell=1000)
     assert (seen[:, 0] > 4.8).sum() == 30
     assert (seen[:, 0] < 4.8).sum() == pytest.approx(1000, abs=5)
+
+
+def test_a_sequence_is_one_however_its_name_was_typed(tmp_path):
+    (tmp_path / "scans.csv").write_text(
+        "cloud,sequence\na,Caf\u00e9 run\nb,cafe\u0301 RUN\nc,other\n", encoding="utf-8"
+    )
+    scans = read_scans(tmp_path / "scans.csv", ["a", "b", "c"], [])
+    assert [scan.sequence for scan in scans.values()] == ["Caf\u00e9 run", "Caf\u00e9 run", "other"]

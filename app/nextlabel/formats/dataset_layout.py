@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nextlabel.errors import InvalidInput
-from nextlabel.formats.names import Names
+from nextlabel.formats.names import Names, loosely
 from nextlabel.formats.tables import Table
 
 
@@ -36,7 +36,7 @@ def class_list(path: Path, columns: Sequence[str]) -> list[str]:
     """The distinct labels in order, each spelt as it first appears."""
     spellings: dict[str, str] = {}
     for row in Table(path, columns):
-        spellings.setdefault(row.text("label").casefold(), row.text("label"))
+        spellings.setdefault(loosely(row.text("label")), row.text("label"))
     if not spellings:
         raise InvalidInput(f"{path} holds no labels.")
     return [spellings[key] for key in sorted(spellings)]

@@ -10,7 +10,7 @@ from nextlabel.errors import InvalidInput
 _NAMES_LISTED = 10
 
 
-def _loosely(name: str) -> str:
+def loosely(name: str) -> str:
     """Without what typing and spreadsheets change: case, composed accents, leading zeros and spacing."""
     folded = "_".join(unicodedata.normalize("NFC", name).casefold().split())
     return folded.lstrip("0") or "0" if folded.isdecimal() else folded
@@ -26,12 +26,12 @@ class Names:
         self._exact = dict(former) | {name: index for index, name in enumerate(known)}
         self._loose: defaultdict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(known):
-            self._loose[_loosely(name)].append(index)
+            self._loose[loosely(name)].append(index)
 
     def index(self, name: str) -> int:
         if name in self._exact:
             return self._exact[name]
-        matches = self._loose.get(_loosely(name), [])
+        matches = self._loose.get(loosely(name), [])
         if len(matches) == 1:
             return matches[0]
         if matches:

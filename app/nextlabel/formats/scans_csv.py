@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nextlabel.errors import InvalidInput
-from nextlabel.formats.names import Names
+from nextlabel.formats.names import Names, loosely
 from nextlabel.formats.tables import Table
 from nextlabel.geometry.scans import Scan, pose_matrix
 
@@ -12,7 +12,7 @@ _POSE = ("x", "y", "z", "yaw", "qw", "qx", "qy", "qz")
 
 
 def read_scans(path: Path, clouds: Sequence[str], suffixes: Sequence[str]) -> dict[str, Scan]:
-    names, scans = Names("cloud", clouds, suffixes), {}
+    names, scans, spellings = Names("cloud", clouds, suffixes), {}, dict[str, str]()
     for row in Table(path, ["cloud", "sequence"], ["time", *_POSE], "scans.csv"):
         given = tuple(column for column in _POSE if row.values.get(column))
         if given not in ((), _POSE[:4], _POSE[:3] + _POSE[4:]):
@@ -23,5 +23,6 @@ def read_scans(path: Path, clouds: Sequence[str], suffixes: Sequence[str]) -> di
         except InvalidInput as error:
             raise row.error(str(error).rstrip(".")) from None
         time = row.number("time") if row.values.get("time") else None
-        scans[clouds[row.index("cloud", names)]] = Scan(row.text("sequence"), time, pose)
+        sequence = spellings.setdefault(loosely(row.text("sequence")), row.text("sequence"))
+        scans[clouds[row.index("cloud", names)]] = Scan(sequence, time, pose)
     return scans
