@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -118,3 +119,9 @@ def record_chunks(records: NDArray[Any]) -> Iterator[Floats]:
     names = [fields[name] for name in (*"xyz", *INTENSITY_NAMES) if name in fields][:4]
     for start in range(0, len(records), POINTS_PER_CHUNK):
         yield stacked([records[name][start : start + POINTS_PER_CHUNK] for name in names])
+
+
+def text_chunks(lines: Iterator[bytes], record: np.dtype[Any]) -> Iterator[Floats]:
+    """From lines of numbers, one for each of the record's fields."""
+    while block := list(islice(lines, POINTS_PER_CHUNK // 4)):
+        yield from record_chunks(np.loadtxt(block, record, ndmin=1))

@@ -9,7 +9,7 @@ import lzf
 import numpy as np
 from numpy.typing import NDArray
 
-from nextlabel.formats.clouds.base import POINTS_PER_CHUNK, CloudFile, record_chunks
+from nextlabel.formats.clouds.base import POINTS_PER_CHUNK, CloudFile, record_chunks, text_chunks
 from nextlabel.geometry.arrays import Floats
 
 _HEADER_LINES = 200
@@ -46,9 +46,7 @@ class PcdFile(CloudFile):
             file.seek(self._start)
             if self._encoding == "ascii":
                 as_text = np.dtype([(name, float, shape) for name, _, shape in self._fields if name[0] != "_"])
-                lines = filter(bytes.strip, file)
-                while block := list(islice(lines, POINTS_PER_CHUNK // 4)):
-                    yield from record_chunks(np.loadtxt(block, as_text, ndmin=1))
+                yield from text_chunks(filter(bytes.strip, file), as_text)
             elif self._encoding == "binary":
                 for start in range(0, count, POINTS_PER_CHUNK):
                     yield from record_chunks(np.fromfile(file, record, min(count - start, POINTS_PER_CHUNK)))

@@ -1,10 +1,11 @@
 """PLY. Only its vertices are used."""
 
 from collections.abc import Iterator
+from itertools import islice
 
-from plyfile import PlyData
+from plyfile import PlyData, PlyListProperty
 
-from nextlabel.formats.clouds.base import CloudFile, record_chunks
+from nextlabel.formats.clouds.base import CloudFile, record_chunks, text_chunks
 from nextlabel.geometry.arrays import Floats
 
 
@@ -25,6 +26,10 @@ class PlyFile(CloudFile):
         with self.path.open("rb") as file:
             header = PlyData._parse_header(file)
             for element in header:
+                is_plain = not any(isinstance(each, PlyListProperty) for each in element.properties)
+                if element.name == "vertex" and header.text and is_plain:  # NumPy is ten times as quick
+                    yield from text_chunks(islice(filter(bytes.strip, file), element.count), element.dtype())
+                    return
                 element._read(file, header.text, header.byte_order, "r")
                 if element.name == "vertex":
                     yield from record_chunks(element.data)
