@@ -11,7 +11,7 @@ from nextlabel.client import JobFailed
 from nextlabel.formats.clouds import SUFFIXES
 from nextlabel.formats.point_files import npy_bytes
 from nextlabel.schemas.uploads import PART_BYTES
-from tests.footage import CLASSES, write_zip
+from tests.footage import CLASSES, encoded, pictures, write_zip
 from tests.service.conftest import CORNER, Api, car
 
 HEADER = "cloud,label,x,y,z,length,width,height,yaw\n"
@@ -167,3 +167,14 @@ def test_only_an_allowed_prefix_of_a_bucket_can_be_read(api, servers, deployment
             own.refused(status, "POST", f"{project.path}/sources/batch", json={"url": url})
         own.succeeded(own.post(f"{project.path}/sources/batch", url="s3://first/open/2026")["job_id"])
         assert [source["name"] for source in project.all("/sources")] == ["a", "b"]
+
+
+def test_a_folder_of_images_is_one_drive_and_sending_it_again_adds_nothing(client, tmp_path):
+    project, folder = client.create_project("frames", "image", ["a"]), tmp_path / "monday"
+    folder.mkdir()
+    for number, pixels in enumerate(pictures(12)):
+        (folder / f"f{number}.png").write_bytes(encoded(pixels))
+    project.upload(str(folder))
+    assert project.upload(str(folder)).result["added"] == []
+    assert [(source.name, source.item_count) for source in project.sources()] == [("monday", 12)]
+    assert project.export(str(tmp_path / "out.csv")).read_text() == "drive,frame,label\n"

@@ -24,3 +24,11 @@ def test_bodies_past_the_limit_are_refused_whether_or_not_they_state_their_size(
 )
 def test_a_body_that_is_not_json_is_explained(api, content, content_type, message):
     assert message in api.refused(422, "POST", "/projects", content=content, headers={"content-type": content_type})
+
+
+def test_a_newcomers_first_mistakes_are_named(api):
+    project = api.project()
+    assert api.refused(404, "GET", "/project/1").startswith("There is no such route.")
+    assert api.refused(405, "GET", f"{project.path}/tasks/next").startswith("This route does not take GET.")
+    assert api.refused(422, "POST", f"{project.path}/selections", json={}) == "give one of size, budget and fraction."
+    assert project.select(size=5)["notes"] == ["The pool is empty. Upload a source first."]

@@ -33,7 +33,7 @@ def run(backend: Backend, attempt: jobs.Attempt, report: Report) -> None:
             try:
                 batch.add(arrival, partial(advance, number))
             except (InvalidInput, Conflict) as error:
-                problems.append(str(error))
+                problems.append(str(error) if arrival.filename in str(error) else f"{arrival.path}: {error}")
     with backend.write() as session:
         for upload in filter(None, (session.get(Upload, each) for each in attempt.arguments.get("upload_ids") or [])):
             resumable.discard(session, upload)

@@ -47,13 +47,18 @@ def install(app: FastAPI) -> None:
             elif each["type"] == "json_invalid":
                 causes.append(f"the body is not valid JSON at character {each['loc'][-1]}: {each['ctx']['error']}")
             else:
-                place = ".".join(map(str, each["loc"][1:] or each["loc"]))
-                causes.append(f"{place}: {each['msg'].removeprefix('Value error, ')}")
+                place, cause = (
+                    ".".join(map(str, each["loc"][1:] or each["loc"])),
+                    each["msg"].removeprefix("Value error, "),
+                )
+                causes.append(cause if (place, each["type"]) == ("body", "value_error") else f"{place}: {cause}")
         return _problem(422, "; ".join(causes) + ".")
 
     @app.exception_handler(HTTPException)
-    async def refused(_: Request, error: HTTPException) -> JSONResponse:
-        return _problem(error.status_code, error.detail, error.headers)
+    async def refused(request: Request, error: HTTPException) -> JSONResponse:
+        causes = {404: "There is no such route.", 405: f"This route does not take {request.method}."}
+        cause = f"{causes[error.status_code]} /docs lists them all." if error.status_code in causes else error.detail
+        return _problem(error.status_code, cause, error.headers)
 
     @app.exception_handler(IntegrityError)
     async def overtaken(_: Request, error: IntegrityError) -> JSONResponse:

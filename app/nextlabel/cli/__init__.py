@@ -49,7 +49,8 @@ def main() -> None:
     try:
         app(prog_name="nextlabel")
     except (NextlabelError, OSError) as error:
-        sys.exit(f"Error: {printable(str(error))}")
+        cause = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) and error.filename else str(error)
+        sys.exit(f"Error: {printable(cause)}")
     except ModuleNotFoundError as error:
         sys.exit(
             f"Error: this command needs {error.name}, which nextlabel-device leaves out. Install the whole "

@@ -14,7 +14,9 @@ from nextlabel.errors import Conflict, InvalidInput, NextlabelError
 if TYPE_CHECKING:
     from nextlabel.connectors.bridge import Bridge
 
-app = typer.Typer(help="Send a project's rounds to a labelling tool, and bring the answers back.", no_args_is_help=True)
+app = typer.Typer(
+    help="Sync a project with a labelling tool. Rounds go out, and answers come back.", no_args_is_help=True
+)
 Url = Annotated[str, typer.Option(help="The tool's address.")]
 Once = Annotated[bool, typer.Option("--once", help="Sync once and exit.")]
 Every = Annotated[float, typer.Option(min=0.1, help="Seconds between syncs.")]

@@ -28,7 +28,7 @@ def upload(
     from rich.progress import Progress
 
     intake = given(split=split, survey=survey, sequence=sequence, unit=unit, z_unit=z_unit, sample_rate=sample_rate)
-    with Progress(console=Console(stderr=True), disable=as_json) as bars:
+    with Progress(console=Console(stderr=True), disable=as_json, transient=True) as bars:
         sending, cutting = bars.add_task("Uploading"), bars.add_task("Cutting", total=1)
         job = (connect(server, token).project(project)).upload(
             *paths,

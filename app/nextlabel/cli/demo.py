@@ -13,7 +13,7 @@ def demo(
     steps: Steps = None,
     keep: Annotated[bool, typer.Option("--keep", help="Leave the service running, to look at the dashboard.")] = False,
 ) -> None:
-    """Run the whole loop over HTTP, with the data set's labels answering the tasks."""
+    """Run the whole loop over HTTP. The data set's labels answer the tasks."""
     import signal
     import sys
     from tempfile import TemporaryDirectory

@@ -15,7 +15,7 @@ _ROWS_SHOWN = 20
 def inspect(
     file: Annotated[Path, typer.Argument(exists=True)], format_: Format = None, as_json: AsJson = False
 ) -> None:
-    """Show what the importer reads from a cloud, a video, images or labels. --format names a label format."""
+    """Show what is read from a cloud, a drive or labels. --format names a label format."""
     from nextlabel.formats import drive
 
     if file.is_dir():  # as `import-labels` sends it

@@ -40,14 +40,14 @@ def ready(data_dir: DataDir = None) -> None:
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="A new or empty folder.")], data_dir: DataDir = None) -> None:
-    """Copy the database and every stored file, while the service runs."""
+    """Copy the database and every stored file. The service may be running."""
     from nextlabel.services.backup import back_up
 
     print(f"Backed up {_contents(back_up(open_backend(data_dir), folder))} to {folder}.")
 
 
 def restore(folder: Annotated[Path, typer.Argument(help="A backup.")], data_dir: DataDir = None) -> None:
-    """Load a backup into an empty database and storage, of any kind."""
+    """Load a backup into an empty database and storage. They may be of any kind."""
     from nextlabel.services import backup
     from nextlabel_migrations import upgrade
 

@@ -27,7 +27,8 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Non
 
 
 def show(as_json: bool, reply: "BaseModel", *lines: str) -> None:
-    print(reply.model_dump_json() if as_json else "\n".join(map(printable, lines)))
+    for line in [reply.model_dump_json()] if as_json else map(printable, lines):
+        print(line)
 
 
 def show_saved(as_json: bool, path: Path) -> None:

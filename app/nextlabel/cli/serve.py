@@ -66,7 +66,9 @@ def serve(
     try:
         listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        raise Conflict(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
+        raise Conflict(
+            f"Cannot listen on {host}:{port}: {str(error.strerror).partition(' (')[0]}. Choose another --port."
+        ) from None
     backend = open_backend(data_dir)
     prepare(backend)
     token_path = backend.settings.prepared_dir() / "admin-token"

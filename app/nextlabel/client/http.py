@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 import httpx
 from pydantic import BaseModel
 
-from nextlabel.errors import NextlabelError
+from nextlabel.errors import InvalidInput, NextlabelError
 from nextlabel.schemas.jobs import JobRead, JobStatus
 
 Schema = TypeVar("Schema", bound=BaseModel)
@@ -77,8 +77,9 @@ class Connection:
         """As `post`, for a reply that may take long."""
         return reply.model_validate_json(self.request("POST", path, json=body, timeout=self._patience).content)
 
-    def upload(self, path: str, reply: type[Schema], file: Path, **form: Any) -> Schema:
+    def upload(self, path: str, reply: type[Schema], file: Path | str, **form: Any) -> Schema:
         """A folder goes as a zip. Fields that are None are left out."""
+        file = Path(file)
         with TemporaryDirectory() as scratch:
             if file.is_dir():
                 file = Path(shutil.make_archive(f"{scratch}/{file.resolve().name}", "zip", file))
@@ -88,8 +89,11 @@ class Connection:
                 response = self.request("POST", path, files={"file": (file.name, opened)}, data=given, timeout=timeout)
         return reply.model_validate_json(response.content)
 
-    def download(self, method: str, path: str, out: Path, **query: Any) -> Path:
+    def download(self, method: str, path: str, out: Path | str, **query: Any) -> Path:
         """To a file, or into a folder under a free name. A download that breaks leaves what was there."""
+        out = Path(out)
+        if not out.parent.is_dir():
+            raise InvalidInput(f"There is no folder {out.parent} to write into.")
         with self.http.stream(method, path.removeprefix(_PREFIX), params=query, timeout=self._patience) as response:
             named = re.search(r'filename="(\w[\w.-]*)"', _checked(response).headers.get("content-disposition", ""))
             target = _free_name(out / (named[1] if named else "download")) if out.is_dir() else out

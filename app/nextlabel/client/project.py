@@ -51,10 +51,10 @@ class Client(Connection):
             yield from page.items
             cursor = page.next_cursor
 
-    def package(self, round_id: int, format: str, out: Path, **query: Any) -> Path:
+    def package(self, round_id: int, format: str, out: Path | str, **query: Any) -> Path:
         return self.download("POST", f"/rounds/{round_id}/package", out, format=format, **query)
 
-    def return_package(self, round_id: int, file: Path, **form: Any) -> JobRead:
+    def return_package(self, round_id: int, file: Path | str, **form: Any) -> JobRead:
         return self.wait(self.upload(f"/rounds/{round_id}/return-package", JobStarted, file, **form).job_id)
 
 
@@ -78,8 +78,9 @@ class Project:
         origin: dict[str, Any] = {"url": str(paths[0])}
         if len(paths) > 1 or not str(paths[0]).startswith("s3://"):
             suffixes = self.client.get(f"{self.path}/formats", Formats).sources
-            files = files_in(list(map(Path, paths)), suffixes)
-            origin = {"upload_ids": send_files(self.client, self.id, files, progress)}
+            with TemporaryDirectory() as scratch:
+                files = files_in(list(map(Path, paths)), suffixes, Path(scratch))
+                origin = {"upload_ids": send_files(self.client, self.id, files, progress)}
         return self.client.wait(
             self.client.post(f"{self.path}/sources/batch", JobStarted, **origin, **intake).job_id, watch
         )
@@ -95,7 +96,7 @@ class Project:
     def sources(self) -> list[SourceRead]:
         return list(self.client.each(f"{self.path}/sources", SourceRead))
 
-    def import_labels(self, file: Path, **form: Any) -> JobRead:
+    def import_labels(self, file: Path | str, **form: Any) -> JobRead:
         """A file, a zip or a folder."""
         return self.client.wait(self.client.upload(f"{self.path}/labels", JobStarted, file, **form).job_id)
 
@@ -123,10 +124,10 @@ class Project:
     def classes(self) -> ClassesReport:
         return self.client.get(f"{self.path}/reports/classes", ClassesReport)
 
-    def export(self, out: Path, **query: Any) -> Path:
+    def export(self, out: Path | str, **query: Any) -> Path:
         return self.client.download("GET", f"{self.path}/export", out, **query)
 
-    def download_weights(self, out: Path) -> Path:
+    def download_weights(self, out: Path | str) -> Path:
         return self.client.download("GET", f"{self.path}/model.safetensors", out)
 
     def items(self, *, labelled: bool = False, data: bool = True) -> Iterator[tuple[BulkItem, io.BytesIO]]:

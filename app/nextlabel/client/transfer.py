@@ -4,11 +4,13 @@ import hashlib
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from zipfile import ZipFile, ZipInfo
 
 import httpx
 
 from nextlabel.client.http import ApiError, Connection
 from nextlabel.errors import InvalidInput
+from nextlabel.formats import images
 from nextlabel.formats.gathering import SCANS, source_files
 from nextlabel.schemas.uploads import UploadRead
 
@@ -16,8 +18,16 @@ Progress = Callable[[int, int], None]  # bytes done, and in all
 _TRIES = 6
 
 
-def files_in(paths: Sequence[Path], suffixes: Sequence[str]) -> list[tuple[Path, str]]:
-    """Each file, and each source below a folder, with the path that it is known by."""
+def _as_drive(folder: Path, members: Sequence[str], out: Path) -> Path:
+    """The same images always make the same zip, so that sending it resumes."""
+    with ZipFile(out, "w") as archive:
+        for member in members:
+            archive.writestr(ZipInfo(member), (folder / member).read_bytes())
+    return out
+
+
+def files_in(paths: Sequence[Path], suffixes: Sequence[str], scratch: Path) -> list[tuple[Path, str]]:
+    """Each file, and each source below a folder, with the path that it is known by. A folder of images is one drive."""
     found = []
     for path in paths:
         if not path.is_dir():
@@ -26,6 +36,9 @@ def files_in(paths: Sequence[Path], suffixes: Sequence[str]) -> list[tuple[Path,
         inside = sorted(each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file())
         if not (wanted := source_files(inside, suffixes)):
             raise InvalidInput(f"{path} holds no file that the project takes: use {', '.join(suffixes)}.")
+        if all(each.lower().endswith(images.SUFFIXES) for each in wanted):
+            found.append((_as_drive(path, wanted, scratch / str(len(found))), f"{path.resolve().name}.zip"))
+            continue
         folder = f"{path.resolve().name}/" * (len(paths) > 1)
         found += [(path / each, folder + each) for each in wanted + [SCANS] * (SCANS in inside)]
     if empty := next((path for path, _ in found if not path.stat().st_size), None):

@@ -94,7 +94,9 @@ def authorise(session: Session, caller: Caller, rule: Rule, ids: Mapping[str, in
             raise Forbidden("An annotator can reach only the tasks that they have claimed.")
         caller = replace(caller, role=role)
     if caller.device and not rule.devices:
-        raise Forbidden("A device token can only upload drives and streams, and fetch the model.")
+        raise Forbidden(
+            "A device token can only fetch the model, send picks as `nextlabel pick` does, and POST to /sources."
+        )
     if rule.admin and not caller.is_unlimited_admin:
         raise Forbidden("This needs an admin's token that is not limited to a project.")
     return caller

@@ -61,6 +61,8 @@ class Proposer:
         rows, notes = np.append(held, picks.rows), _state_notes(self._session, self._project)
         if picks.note:
             notes.append(picks.note)
+        elif not len(outlook.labelled):
+            notes.append("The pool is empty. Upload a source first.")
         elif len(picks.rows) == len(pool.candidates) and len(rows) != size:
             guarded = " The rest lie beside held-out items." if len(rows) < free else ""
             notes.append(f"Only {len(rows):,} items are left to pick.{guarded}")

@@ -65,7 +65,7 @@ export async function data({ path, project, signal, to }) {
 
   await update(true);
   every(1, signal, update);
-  const coverage = { "": "As its format says", named: "Clouds it names", all: "All clouds", none: "No cloud" };
+  const coverage = { "": "By format", named: "Clouds it names", all: "All clouds", none: "No cloud" };
   return [
     card(7, ofTiles ? "Upload clouds, or a zip of them" : "Upload drives: video, images or zips",
       form("Upload", send("/sources"), field("Files", "file", { type: "file", multiple: true, required: true }), choice("Split", "split", SPLITS),
@@ -73,7 +73,7 @@ export async function data({ path, project, signal, to }) {
     card(5, "Import existing labels",
       form("Import", send("/labels"), field("A label file or zip", "file", { type: "file", required: true }), ofTiles && choice("Complete for", "covers", coverage))),
     card(4, "Sources", sourcesBox),
-    card(5, ofTiles ? "Map of tiles" : "Timeline", mapBox),
-    card(3, "Jobs", jobsBox),
+    card(4, ofTiles ? "Map of tiles" : "Timeline", mapBox),
+    card(4, "Jobs", jobsBox),
   ];
 }

@@ -26,7 +26,7 @@ function nextStep({ to }, cost, progress) {
 export async function overview(view) {
   const { path, project, signal, refresh } = view;
   const reports = ["cost", "progress", "classes"].map((name) => get(`${path}/reports/${name}`));
-  const [cost, progress, { classes, ...balance }, map] = await Promise.all([...reports, get(`${path}/embedding-map`)]);
+  const [cost, progress, { classes, ...balance }, map, { exports }] = await Promise.all([...reports, get(`${path}/embedding-map`), get(`${path}/formats`)]);
   every(3, signal, async () => JSON.stringify(await get(`${path}/reports/progress`)) === JSON.stringify(progress) || document.activeElement !== document.body || refresh());
 
   const ofTiles = project.kind === "point_cloud", pool = Object.values(progress.items).reduce((sum, count) => sum + count);
@@ -43,7 +43,8 @@ export async function overview(view) {
     Score: (round) => figure(progress.models.find((model) => model.round_id === round.round_id)?.score, 3),
     Status: (round) => (round.status === "open" ? button("Close now", close(round)) : round.status),
   };
-  const files = { "Client report": "/reports/summary", Labels: "/export" };
+  const files = { "Client report": "/reports/summary" };
+  const format = h("select", { ariaLabel: "Format" }, exports.map((name) => h("option", name)));
   for (const name of ["cost", "progress", "classes", "annotators"]) files[`${name}.csv`] = `/reports/${name}?format=csv`;
   const heldOut = !progress.models.some((model) => model.validation) && progress.models.at(-1)?.held_out;
   const fitted = cost.fitted_rates, isScored = progress.models.some((model) => model.validation || model.test || model.held_out);
@@ -63,6 +64,7 @@ export async function overview(view) {
       fitted ? h("p", `Fitted to time: ${figure(fitted.per_item, 3)} an item (${figure(fitted.seconds_per_item, 1)} s)`, ofTiles && ` and ${figure(fitted.per_box, 3)} a box (${figure(fitted.seconds_per_box, 1)} s)`, ".")
         : hint("Rates are fitted to the team's time after five timed answers."),
       progress.agreement !== null && h("p", `Agreement: ${percent(progress.agreement)} on ${figure(progress.double_labelled)} items.`),
+      h("div.row", format, button("Labels", () => download(`${path}/export?format=${format.value}`))),
       h("div.row", Object.entries(files).map(([name, file]) => button(name, () => download(path + file))))),
   ];
 }
