@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -25,11 +25,11 @@ from nextlabel.formats.images import Pixels, network_pixels
 from nextlabel.formats.tiled_cloud import TiledCloud, write_tiled_cloud
 from nextlabel.geometry.arrays import Floats
 from nextlabel.geometry.tiling import Tiling
-from nextlabel.models import sparse
+from nextlabel.models import scoring, sparse
 from nextlabel.models.backbone import Backbone, frame_features, load_backbone
 from nextlabel.models.devices import best_device, device_name
 from nextlabel.models.frame_model import DriveLabels, train_frame_model
-from nextlabel.models.inputs import CloudLabels
+from nextlabel.models.inputs import CloudLabels, batch_points, levelled_points
 from nextlabel.models.scoring import evaluate, predict_clouds
 from nextlabel.models.training import TrainingOptions, train_detector
 from nextlabel.models.weights import load_detector
@@ -59,16 +59,31 @@ def _score(weights: Path, clouds: list[TiledCloud], out: Path) -> None:
     write_bundle(out, predict_clouds(load_detector(weights), clouds))
 
 
-def _scoring(setup: Setup, name: str, clouds: list[TiledCloud]) -> Line:
+def _beside_spconv(name: str, tiles: int, make: Callable[[], Callable[[], object]]) -> Line:
     """spconv's CPU build is right only on one thread, and is timed on the number that suits it best all the same."""
-    work, times = partial(_score, street_model(setup) / "weights.safetensors", clouds, setup.scratch / "outputs"), {}
-    seconds, tiles = timed(work, 8)[0], sum(map(len, clouds))
+    seconds, times = timed(make(), 12)[0], {}
     for threads in {1, torch.get_num_threads()}:
         with _plain_spconv(threads):
-            times[threads] = timed(work, 8)[0]
+            times[threads] = timed(make(), 12)[0]
     note = f"{tiles / seconds:,.0f} a second; {times[1] / seconds:.1f}x spconv on one thread"
-    return Line(
-        f"Scoring {tiles:,} {name} on {device_name(best_device())}", seconds, "spconv", min(times.values()), note
+    return Line(f"{name} on {device_name(best_device())}", seconds, "spconv", min(times.values()), note)
+
+
+def _network_alone(weights: Path, tiles: list[Floats]) -> Callable[[], object]:
+    network, device = load_detector(weights).members[0], best_device()
+    scoring.fold_batch_norms(network)
+    size = 32 if device.type == "cpu" else 512
+    batches = [batch_points(tiles[start : start + size], device) for start in range(0, len(tiles), size)]
+    return torch.inference_mode()(lambda: [network(*batch).logits.cpu() for batch in batches])
+
+
+def _scoring(setup: Setup, name: str, clouds: list[TiledCloud]) -> Iterator[Line]:
+    weights = street_model(setup) / "weights.safetensors"
+    tiles = [points for cloud in clouds for points in levelled_points(cloud, range(len(cloud)), 32)]
+    work = f"{len(tiles):,} {name} tiles"
+    yield _beside_spconv(f"The network alone, {work}", len(tiles), partial(_network_alone, weights, tiles))
+    yield _beside_spconv(
+        f"All of scoring, {work}", len(tiles), lambda: partial(_score, weights, clouds, setup.scratch / "outputs")
     )
 
 
@@ -143,10 +158,10 @@ def _embedding(setup: Setup) -> Line:
 
 def run(setup: Setup) -> Iterator[Line]:
     street = [each.cloud for each in _street(setup, "pool")]
-    yield _scoring(setup, "`street` tiles", street[: setup.sized(len(street))])
+    yield from _scoring(setup, "`street`", street[: setup.sized(len(street))])
     plots = read_cloud_dataset(setup.data / "forest").clouds
     forest = [write_tiled_cloud(each.file.chunks(), Tiling(), setup.scratch / each.name, each.name) for each in plots]
-    yield _scoring(setup, "`forest` tiles", forest)
+    yield from _scoring(setup, "`forest`", forest)
     for tiles in (setup.sized(5000, 10), setup.sized(50_000, 100)):
         yield _scoring_memory(setup, f"{tiles:,} tiles of one cloud", ground(tiles, 100))
     yield _scoring_memory(setup, f"one tile of {setup.sized(30_000_000):,} points", ground(1, setup.sized(30_000_000)))

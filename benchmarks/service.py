@@ -1,7 +1,7 @@
 """The API over HTTP on SQLite, as a project grows to a million tiles."""
 
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -21,17 +21,18 @@ _STRATEGIES = ("auto", "fnn", "entropy_fnn", "entropy_core_set", "entropy_k_medo
 _REPORTS = ("cost", "progress", "classes", "annotators", "summary")
 
 
-def _selections(service: Service, project: Project, outputs: dict[str, Any]) -> Iterator[Line]:
+def _selections(service: Service, project: Project, outputs: dict[str, Any], names: Sequence[str]) -> Iterator[Line]:
     ids = outputs["item_ids"]
     labelled = np.isin(ids, [task.item_id for task in service.client.each(f"{project.path}/tasks", TaskSummary)])
     inputs = {name: outputs[name] for name in ("embeddings", "probabilities")}
     shown, size = eye_array(len(ids), format="csc")[:, ::2].tocsr(), min(550, len(ids) // 10)
-    for name in _STRATEGIES:
+    for name in names:
         with peak_memory(service.process) as peak:
-            seconds, _ = once(partial(project.select, strategy=name, size=size))
+            seconds, _ = timed(partial(project.select, strategy=name, size=size))
         given = {key: values for key, values in inputs.items() if name != "auto" or key != "embeddings"}
-        bare, _ = once(partial(select, name, size, labelled=labelled, shown=shown, **given))
-        yield Line(f"`{name}`, {size} of {len(ids):,} tiles", seconds, "The bare function", bare, str(peak))
+        bare, _ = timed(partial(select, name, size, labelled=labelled, shown=shown, **given))
+        work = f"`{name}`, {size} of {len(ids):,} tiles with {labelled.sum():,} labelled"
+        yield Line(work, seconds, "The bare function", bare, str(peak))
 
 
 def _reading(project: Project) -> dict[str, float]:
@@ -102,8 +103,10 @@ def run(setup: Setup) -> Iterator[Line]:
         small_reading, small_pace = _reading(project), _our_pace(service, project, count)
     with serving(setup.scratch / "large") as service:
         project, outputs = tile_project(service, large, setup.scratch)
-        service.answer(project, large // 100, boxes=CARS)
-        yield from _selections(service, project, outputs)
+        service.answer(project, first := setup.sized(550), boxes=CARS)
+        yield from _selections(service, project, outputs, _STRATEGIES)
+        service.answer(project, large // 100 - first, boxes=CARS)
+        yield from _selections(service, project, outputs, _STRATEGIES[:2])
         _open_rounds(project, 9 * large // 100)
         for name, seconds in _reading(project).items():
             yield Line(f"{name}, {large:,} tiles", seconds, f"At {small:,}", small_reading[name])

@@ -1,11 +1,13 @@
 """What the train and score jobs need from a kind of project."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
 from nextlabel.db.tables import ModelVersion, Project, Source
 from nextlabel.evaluation.score import Score
 from nextlabel.formats.bundle import Part
+from nextlabel.models.devices import best_device, device_name
 from nextlabel.progress import Progress
 from nextlabel.schemas.projects import Kind
 from nextlabel.schemas.sources import Split
@@ -13,6 +15,8 @@ from nextlabel.services.backend import Backend
 from nextlabel.services.jobs import Attempt
 from nextlabel_workers.frame_learner import FrameLearner
 from nextlabel_workers.tile_learner import TileLearner
+
+logger = logging.getLogger(__name__)
 
 
 class Learner(Protocol):
@@ -33,4 +37,5 @@ class Learner(Protocol):
 
 
 def learner_for(backend: Backend, project: Project) -> Learner:
+    logger.info("This job runs on %s.", device_name(best_device()))
     return (FrameLearner if project.kind == Kind.IMAGE else TileLearner)(backend, project)

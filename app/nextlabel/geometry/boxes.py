@@ -10,6 +10,7 @@ from nextlabel.geometry.arrays import Floats, Ints, Mask, rotate
 from nextlabel.geometry.tiling import Tiling
 
 BOX_FIELDS = ("x", "y", "z", "length", "width", "height", "yaw")
+_PAIRS_PER_BLOCK = 2048
 _CORNER_SIGNS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]]) / 2
 
 
@@ -95,6 +96,8 @@ def iou_3d(a: Floats, b: Floats) -> Floats:
     """The 3D intersection over union of a[i] and b[i]."""
     top = np.minimum(a[:, 2] + a[:, 5] / 2, b[:, 2] + b[:, 5] / 2)
     bottom = np.maximum(a[:, 2] - a[:, 5] / 2, b[:, 2] - b[:, 5] / 2)
-    shared = footprint_overlap(a, b) * np.maximum(top - bottom, 0)
+    shared = np.maximum(top - bottom, 0, dtype=float)
+    for block in (slice(start, start + _PAIRS_PER_BLOCK) for start in range(0, len(a), _PAIRS_PER_BLOCK)):
+        shared[block] *= footprint_overlap(a[block], b[block])
     union = a[:, 3:6].prod(axis=1) + b[:, 3:6].prod(axis=1) - shared
     return np.asarray(shared / np.maximum(union, 1e-30))

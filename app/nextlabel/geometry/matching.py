@@ -1,5 +1,7 @@
 """Which boxes are the same object. Only neighbours are compared, so cost follows the number of boxes."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -7,40 +9,48 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 from scipy.spatial import KDTree
 
-from nextlabel.geometry.arrays import Floats, Ints, run_starts
+from nextlabel.geometry.arrays import Floats, Ints
 from nextlabel.geometry.boxes import Objects, iou_3d, radii
 
 SAME_OBJECT_IOU = 0.5
 MIN_MATCHED_SIZE = 0.01
-_PAIRS_PER_BLOCK = 50_000
+_CENTRES_PER_BLOCK = 4096
+
+
+def _pairs_within(centres: Floats, reach: Floats | float, others: Floats) -> Iterator[Ints]:
+    """`within`, as (2, n) arrays for a block of centres at a time."""
+    yield np.empty((2, 0), np.intp)
+    if len(centres) and len(others):
+        tree, reaches = KDTree(others[:, :2]), np.broadcast_to(reach, len(centres))
+        for rows in np.split(np.arange(len(centres)), range(_CENTRES_PER_BLOCK, len(centres), _CENTRES_PER_BLOCK)):
+            found: Any = tree.query_ball_point(centres[rows, :2], reaches[rows], p=np.inf, return_sorted=True)
+            yield np.stack([rows.repeat(list(map(len, found))), np.fromiter(chain.from_iterable(found), np.intp)])
 
 
 def within(centres: Floats, reach: Floats | float, others: Floats) -> tuple[Ints, Ints]:
     """Pairs (i, j), sorted, where others[j] lies in the square of half-side `reach` around centres[i]."""
-    if not len(centres) or not len(others):
-        return np.empty(0, np.intp), np.empty(0, np.intp)
-    found: Any = KDTree(others[:, :2]).query_ball_point(centres[:, :2], reach, p=np.inf, return_sorted=True)
-    rows = np.repeat(np.arange(len(centres)), [len(near) for near in found])
-    return rows, np.fromiter((j for near in found for j in near), np.intp, len(rows))
+    i, j = np.hstack(list(_pairs_within(centres, reach, others)))
+    return i, j
+
+
+def _overlapping_smaller(a: Floats, b: Floats, threshold: float, is_as_large: np.ufunc) -> Floats:
+    """Rows of i, j and IoU. A box touches a smaller one only within twice its own radius."""
+    radii_a, radii_b, found = radii(a), radii(b), []
+    for i, j in _pairs_within(a, 2 * radii_a, b):
+        close = is_as_large(radii_a[i], radii_b[j]) & (np.hypot(*(a[i, :2] - b[j, :2]).T) < radii_a[i] + radii_b[j])
+        iou = iou_3d(a[i[close]], b[j[close]])
+        found.append(np.column_stack([i[close], j[close], iou])[iou >= threshold])
+    return np.concatenate(found)
 
 
 def overlapping(a: Floats, b: Floats, threshold: float) -> tuple[Ints, Ints, Floats]:
     """Pairs (i, j), sorted, whose 3D IoU is at least `threshold` (above 0), and that IoU."""
     if not len(a) or not len(b):
         return np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0)
-    # Two boxes that touch are within twice the larger one's radius.
-    i, j = within(a, 2 * radii(a), b)
-    j_back, i_back = within(b, 2 * radii(b), a)
-    pairs = np.sort(np.append(i * len(b) + j, i_back * len(b) + j_back))
-    i, j = np.divmod(pairs[run_starts(pairs)], len(b))
-    close = np.hypot(*(a[i, :2] - b[j, :2]).T) < radii(a)[i] + radii(b)[j]
-    i, j = i[close], j[close]
-    iou = np.empty(len(i))
-    for start in range(0, len(i), _PAIRS_PER_BLOCK):
-        block = slice(start, start + _PAIRS_PER_BLOCK)
-        iou[block] = iou_3d(a[i[block]], b[j[block]])
-    enough = iou >= threshold
-    return i[enough], j[enough], iou[enough]
+    back = _overlapping_smaller(b, a, threshold, np.greater)[:, [1, 0, 2]]
+    i, j, iou = np.vstack([_overlapping_smaller(a, b, threshold, np.greater_equal), back]).T
+    order = np.lexsort((j, i))
+    return i[order].astype(np.intp), j[order].astype(np.intp), iou[order]
 
 
 def match_objects(drawn: Objects, existing: Objects) -> Ints:

@@ -53,8 +53,9 @@ def doubt_of(probabilities: Floats) -> Floats:
 def _gaps(a: Floats, b: Floats) -> Floats:
     """Squared distances, taken from a's mean so that float32 keeps the small ones."""
     centre = a.mean(axis=0)
-    a, b = a - centre, b - centre
-    gaps = a @ (-2 * b.T)
+    a, b = (a - centre,) * 2 if a is b else (a - centre, b - centre)  # BLAS then does only half
+    gaps = a @ b.T
+    gaps *= -2
     gaps += squared_lengths(a)[:, None]
     gaps += squared_lengths(b)
     return np.asarray(np.maximum(gaps, 0, out=gaps))

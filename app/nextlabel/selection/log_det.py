@@ -55,12 +55,14 @@ class ElementSet:
 
     def _project(self, element: Element) -> tuple[Floats, float]:
         """The factor's next row, and the square of its diagonal entry."""
-        size = len(self)
-        products = np.ones(size)
-        for stored, factor in zip(self._factors, element.factors, strict=False):
-            products *= stored[:size] @ factor
+        size = len(self.elements)
+        if not size:
+            return np.empty(0), 1 + element.square
+        products = self._factors[0][:size].dot(element.factors[0])
+        for stored, factor in zip(self._factors[1:], element.factors[1:], strict=True):
+            products *= stored[:size].dot(factor)
         row = self._inverse[:size, :size] @ products
-        return row, max(1 + element.square - float(row @ row), 1.0)
+        return row, max(1 + element.square - float(row.dot(row)), 1.0)
 
     def gain(self, element: Element) -> float:
         return element.signal + DIVERSITY_WEIGHT * math.log(self._project(element)[1])

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 
 from nextlabel.selection.log_det import Element, ElementSet
@@ -12,7 +13,7 @@ EPSILON = 0.1
 class Sieve:
     def __init__(self, k: int, epsilon: float = EPSILON) -> None:
         self._k, self._ratio = k, 1 + epsilon
-        self._sets: dict[int, ElementSet] = {}  # by the exponent of their threshold
+        self._sets = defaultdict[int, ElementSet](ElementSet)  # by the exponent of their threshold
         self._best = ElementSet()
         self._largest_single = 0.0
         self._reserve: list[tuple[float, int, Element]] = []  # the k best on their own, for topping up
@@ -30,8 +31,8 @@ class Sieve:
             del self._sets[exponent]
         # A gain is at most the value alone, so higher thresholds need not be tried.
         for exponent in range(first, math.floor(math.log(alone, self._ratio)) + 1):
-            chosen = self._sets.get(exponent) or self._sets.setdefault(exponent, ElementSet())
-            if len(chosen) < self._k and chosen.gain(element) >= self._ratio**exponent:
+            chosen = self._sets[exponent]
+            if len(chosen.elements) < self._k and chosen.gain(element) >= self._ratio**exponent:
                 chosen.add(element)
                 if chosen.value > self._best.value:
                     self._best = chosen

@@ -1,6 +1,7 @@
 """A project's pool, as the planner sees it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 
 import numpy as np
@@ -38,17 +39,23 @@ def outlook_of(
     )
 
 
+@lru_cache(maxsize=4)
+def _kept_for(key: str) -> list[Clouds]:
+    """A place for one pool's clouds. A source's tiles, sequence and pose never change under its `items_key`."""
+    return []
+
+
 def clouds_of(session: Session, project: Project, sources: Sequence[Source]) -> Clouds | None:
     if project.kind == Kind.IMAGE:
         return None
-    query = select(CloudLayout.source_id, CloudLayout.content).join(Source).where(Source.project_id == project.id)
-    layouts = dict(session.execute(query).all())
-    return Clouds(
-        [Layout.from_bytes(layouts[source.id]) for source in sources],
-        [Scan(source.sequence, source.time, source.pose) for source in sources],
-        project.class_sizes,
-        tiling_of(project),
-    )
+    kept = _kept_for(repr((project.id, project.class_sizes, [source.items_key for source in sources])))
+    if not kept:
+        query = select(CloudLayout.source_id, CloudLayout.content).join(Source).where(Source.project_id == project.id)
+        contents = dict(session.execute(query).all())
+        layouts = [Layout.from_bytes(contents[source.id]) for source in sources]
+        scans = [Scan(source.sequence, source.time, source.pose) for source in sources]
+        kept.append(Clouds(layouts, scans, project.class_sizes, tiling_of(project)))
+    return kept[0]
 
 
 def history_of(session: Session, project: Project) -> list[Outcome]:

@@ -44,7 +44,7 @@ export async function overview(view) {
     Status: (round) => (round.status === "open" ? button("Close now", close(round)) : round.status),
   };
   const files = { "Client report": "/reports/summary" };
-  const format = h("select", { ariaLabel: "Format" }, exports.map((name) => h("option", name)));
+  const format = h("select", { ariaLabel: "Format", className: "narrow" }, exports.map((name) => h("option", name)));
   for (const name of ["cost", "progress", "classes", "annotators"]) files[`${name}.csv`] = `/reports/${name}?format=csv`;
   const heldOut = !progress.models.some((model) => model.validation) && progress.models.at(-1)?.held_out;
   const fitted = cost.fitted_rates, isScored = progress.models.some((model) => model.validation || model.test || model.held_out);
