@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 Triple = tuple[int, int, int]
+_SITES_IN_CACHE = 2048
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,14 @@ class SubmanifoldConv(_SparseConv):
         return spconv.SubMConv3d(self.weight.shape[-1], self.weight.shape[0], 3, bias=False)
 
 
-def _gather(features: Tensor, neighbours: Tensor) -> Tensor:
-    """Each site's 27 neighbours side by side. An index one past the end reads zeros."""
-    padded = nn.functional.pad(features, (0, 0, 0, 1))
-    return padded.index_select(0, neighbours).view(len(features), 27 * features.shape[1])
+def _padded(features: Tensor) -> Tensor:
+    """An index one past the end then reads zeros."""
+    return nn.functional.pad(features, (0, 0, 0, 1))
+
+
+def _gather(padded: Tensor, neighbours: Tensor) -> Tensor:
+    """Each site's 27 neighbours side by side."""
+    return padded.index_select(0, neighbours).view(len(neighbours) // 27, 27 * padded.shape[1])
 
 
 class _GatherProduct(torch.autograd.Function):
@@ -117,12 +122,14 @@ class _GatherProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, features: Tensor, weight: Tensor, neighbours: Tensor) -> Tensor:
         ctx.save_for_backward(features, weight, neighbours)
-        return _gather(features, neighbours) @ weight.flatten(1).T
+        at_once = len(neighbours) if features.is_cuda else 27 * _SITES_IN_CACHE
+        padded, matrix = _padded(features), weight.flatten(1).T.contiguous()
+        return torch.cat([_gather(padded, some) @ matrix for some in neighbours.split(max(at_once, 1))])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         features, weight, neighbours = ctx.saved_tensors
-        gathered = _gather(gradient.to(weight.dtype), neighbours)
+        gathered = _gather(_padded(gradient.to(weight.dtype)), neighbours)
         mirrored = weight.flip(1).transpose(0, 1)
         weight_gradient = (gathered.T @ features).view_as(mirrored).transpose(0, 1).flip(1)
         return gathered @ mirrored.flatten(0, 1), weight_gradient, None

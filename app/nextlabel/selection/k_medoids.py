@@ -3,12 +3,12 @@
 import numpy as np
 
 from nextlabel.choices import Metric
-from nextlabel.geometry.arrays import Floats, Ints
+from nextlabel.geometry.arrays import Floats, Ints, largest
 from nextlabel.selection.pool import Options, Picks, Pool
 from nextlabel.selection.space import ROWS_PER_BLOCK, Space, gaps, snap
 
 _MAX_ITERATIONS = 300
-_TRIALS, _CONTENDERS, _MEDIAN_STEPS = 16, 48, 2
+_TRIALS, _CONTENDERS, _MEDIAN_STEPS = 12, 48, 2
 
 
 def k_medoids(pool: Pool, n: int, options: Options) -> Picks:
@@ -24,15 +24,25 @@ def k_medoids(pool: Pool, n: int, options: Options) -> Picks:
     return Picks(pool.candidates[chosen], distances[chosen])
 
 
+def _mean(space: Space, rows: Ints) -> Floats:
+    return np.asarray(np.sum([points.sum(axis=0) for points in space.blocks(rows)], axis=0) / len(rows))
+
+
 def plus_plus(space: Space, rows: Ints, k: int, rng: np.random.Generator) -> Ints:
-    """The k-medoids++ start, each the best of a few draws, as positions in `rows`. Fewer if fewer rows differ."""
+    """The k-medoids++ start, as positions in `rows`. It has fewer than k when fewer rows differ.
+
+    Each is the best of a few draws and of the most central rows, which draws by distance would seldom reach.
+    """
     medoids: list[int] = []
     nearest, odds = np.full(len(rows), np.inf), np.ones(len(rows))
+    central = largest(-space.gaps_to(rows, _mean(space, rows)[None])[:, 0], _TRIALS)
+    to_central = space.gaps_to(rows, space.points(rows[central]))
     while len(medoids) < k and odds.any():
         drawn = rng.choice(len(rows), _TRIALS, p=odds / odds.sum())
-        after = np.minimum(nearest[:, None], space.distances(space.gaps_to(rows, space.points(rows[drawn]))))
+        to_each = np.hstack([space.gaps_to(rows, space.points(rows[drawn])), to_central])
+        after = np.minimum(nearest[:, None], space.distances(to_each))
         best = after.sum(axis=0).argmin()
-        medoids.append(int(drawn[best]))
+        medoids.append(int(np.append(drawn, central)[best]))
         nearest, odds = after[:, best], after[:, best] ** 2
     return np.array(medoids)
 
@@ -61,7 +71,7 @@ def _medoid(space: Space, members: Ints, current: int) -> int:
     Under cosine and correlation that is the one nearest the mean. Under Euclidean, those nearest the geometric
     median contend for it, as trying all would take time in the square of their number.
     """
-    centre = np.sum([points.sum(axis=0) for points in space.blocks(members)], axis=0) / len(members)
+    centre = _mean(space, members)
     costs = space.gaps_to(members, centre[None])[:, 0]
     if space.metric == Metric.EUCLIDEAN:
         for _ in range(_MEDIAN_STEPS):  # Weiszfeld's
