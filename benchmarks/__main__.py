@@ -10,7 +10,7 @@ from benchmarks.measure import ROOT, Setup
 SUITES = ("selection", "service", "ingest", "models", "start", "pick", "growth")
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks")
-parser.add_argument("data", type=Path, help="a folder with the data sets street, signs and minicar")
+parser.add_argument("data", type=Path, help="a folder with the data sets street, forest, signs and minicar")
 parser.add_argument("suites", nargs="*", help=f"by default all: {', '.join(SUITES)}")
 parser.add_argument("--scale", type=float, default=1, help="the share of each input's size, for a quick look")
 arguments = parser.parse_args()

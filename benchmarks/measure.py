@@ -19,7 +19,7 @@ ENVIRONMENTS = ROOT / ".venv-reference"
 
 @dataclass(frozen=True)
 class Setup:
-    data: Path  # holds the data sets `street`, `signs` and `minicar`
+    data: Path  # holds the data sets `street`, `forest`, `signs` and `minicar`
     cache: Path  # inputs that take long to make, and are no result
     scratch: Path
     scale: float
