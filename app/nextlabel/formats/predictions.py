@@ -18,6 +18,8 @@ from nextlabel.formats.bundle import Bundle
 from nextlabel.geometry.arrays import Ints
 from nextlabel.geometry.detections import Detections
 
+_READ_BY_EACH_CLAIM = ("shown", "boxes", "probabilities")
+
 
 class Predictions:
     def __init__(self, parts: Sequence[tuple[Bundle, int]]) -> None:
@@ -33,9 +35,10 @@ class Predictions:
         return set.intersection(*(bundle.names() for bundle, _ in self._groups)) if self._groups else set()
 
     def _views(self, name: str) -> list[NDArray[Any]]:
-        if name not in self._mapped:
-            self._mapped[name] = [view for bundle, parts in self._groups for view in bundle.read(name, parts)]
-        return self._mapped[name]
+        views = self._mapped.get(name) or [view for bundle, parts in self._groups for view in bundle.read(name, parts)]
+        if name in _READ_BY_EACH_CLAIM:  # the others are large, and a map holds their disk space after they are deleted
+            self._mapped[name] = views
+        return views
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         views = self._views(name)
