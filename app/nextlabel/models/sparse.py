@@ -124,7 +124,7 @@ class _GatherProduct(torch.autograd.Function):
         ctx.save_for_backward(features, weight, neighbours)
         at_once = len(neighbours) if features.is_cuda else 27 * _SITES_IN_CACHE
         padded, matrix = _padded(features), weight.flatten(1).T.contiguous()
-        return torch.cat([_gather(padded, some) @ matrix for some in neighbours.split(max(at_once, 1))])
+        return torch.cat([_gather(padded, some) @ matrix for some in torch.split(neighbours, max(at_once, 1))])
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
