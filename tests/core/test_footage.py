@@ -38,6 +38,13 @@ def test_sampling_follows_real_time_when_the_frame_rate_varies(tmp_path):
     np.testing.assert_array_equal(list(index.pictures(footage)), np.array(decoded(path))[index.numbers])
 
 
+@pytest.mark.parametrize("suffix", [".mp4", ".avi", ".ts"])
+def test_frames_that_are_stored_out_of_order_keep_their_times_across_a_gap(tmp_path, suffix):
+    milliseconds = [*range(0, 500, 100), *range(900, 2500, 100)]
+    _, index = read(write_video(tmp_path / f"drive{suffix}", pictures(21), milliseconds))
+    np.testing.assert_allclose(index.times, np.array(milliseconds) / 1000)
+
+
 @pytest.mark.parametrize("times", [[0, 0.5, 0.5, 0.5, 0.5, 0.5], [10, 10.5, 0, 0.5, 1, 1.5]])
 def test_a_stuck_or_rewound_clock_does_not_upset_sampling(times):
     shots = [Shot(number, time, None, None) for number, time in enumerate(times)]

@@ -26,6 +26,8 @@ def test_a_quarter_of_the_first_batch_is_held_out_and_nothing_near_it_is_ever_pi
         project.submit(project.claim()["task"], car())
     own = client.project(project.id)
     assert [(each.held_out, each.answer) for each, _ in own.items(labelled=True, data=False)] == [(True, None)] * 20
+    near_held = np.abs(np.array(list(places.values()))[:, None] - [places[each] for each in held]).max(axis=2) < 19
+    assert [each.held_out for each, _ in own.items(data=False)] == near_held.any(axis=1).tolist()
     found = {"boxes": [[0, 0, 0.8, 4, 1.8, 1.6, 0.3]] * 15, "scores": [0.9] * 15, "classes": [0] * 15}
     own.upload_outputs(item_ids=list(places), detection_item_ids=held[:15], **found)
     score = own.progress().models[0].held_out

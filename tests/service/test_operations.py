@@ -2,6 +2,8 @@ import json
 import sqlite3
 import subprocess
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import datetime
 
@@ -12,12 +14,13 @@ from prometheus_client.parser import text_string_to_metric_families
 from sqlalchemy import JSON, MetaData, insert, select
 
 from nextlabel.broker import Broker
-from nextlabel.db.engine import open_engine
+from nextlabel.db import tables
+from nextlabel.db.engine import for_writing, open_engine
 from nextlabel.errors import Conflict
 from nextlabel.settings import Settings
 from nextlabel_migrations import alembic_config, migrate
 from tests.conftest import nextlabel
-from tests.service.conftest import Api, Project, car
+from tests.service.conftest import Api, Project, car, until
 from tests.service.stacks import Deployment, free_ports, once_up, program
 
 
@@ -110,6 +113,34 @@ def test_slow_readers_leave_a_connection_to_sqlite_for_everyone_else(tmp_path):
     with ExitStack() as stack:
         stack.callback(engine.dispose)
         assert all(stack.enter_context(engine.connect()).scalar(select(1)) for _ in range(50))
+
+
+def test_stalled_downloads_are_limited_and_hold_up_no_annotator_and_free_their_places_on_hanging_up(api, flat_cloud):
+    project = api.project()
+    project.add(flat_cloud(80, 60))  # more than a socket's buffers take
+    project.open_round(1)
+    with ExitStack() as stalled:
+        for _ in range(10):
+            stalled.enter_context(api.http.stream("GET", f"{project.path}/items.zip?limit=10000")).raise_for_status()
+        assert "10 downloads" in api.refused(503, "GET", f"{project.path}/export")
+        project.submit(project.claim()["task"], car())
+    until(lambda: api.http.get(f"{project.path}/export").is_success)
+    assert len(project.export()) == 1
+
+
+@pytest.mark.parametrize("table", [tables.Round, tables.Job])
+def test_deleting_a_project_waits_for_an_annotator_or_worker_who_is_part_way(api, project, shared_deployment, table):
+    project.open_round()
+    settings = {name.removeprefix("NEXTLABEL_").lower(): value for name, value in shared_deployment.settings.items()}
+    engine = open_engine(Settings(data_dir=settings["data_dir"], database_url=settings.get("database_url", "")))
+    with ThreadPoolExecutor(1) as pool, for_writing(engine).begin() as part_way:
+        part_way.execute(select(table.id).filter_by(project_id=project.id).with_for_update(key_share=True))
+        deleting = pool.submit(api.call, "DELETE", project.path)
+        time.sleep(0.3)
+        assert part_way.scalar(select(tables.Project.id).filter_by(id=project.id).with_for_update(key_share=True))
+    engine.dispose()
+    deleting.result()
+    api.refused(404, "GET", project.path)
 
 
 def test_an_sqlite_that_is_too_old_is_refused_by_name(tmp_path, monkeypatch):

@@ -1,8 +1,10 @@
 """Files that are made as they are sent."""
 
+import threading
 from collections.abc import Callable, Generator
 from typing import Any
 
+from fastapi import HTTPException
 from fastapi.responses import StreamingResponse
 from sqlalchemy.orm import Session
 from starlette.concurrency import run_in_threadpool
@@ -12,6 +14,8 @@ from nextlabel.services.backend import Backend
 from nextlabel.services.exports import Export
 
 DOWNLOAD: dict[int | str, dict[str, Any]] = {200: {"content": {"*/*": {}}}}
+_AT_ONCE = 10  # each keeps a database connection, and annotators need the other half
+_places = threading.BoundedSemaphore(_AT_ONCE)
 
 
 class _Download(StreamingResponse):
@@ -32,9 +36,14 @@ def download(backend: Backend, make: Callable[[Session], Export], **headers: str
     """`make` runs before the reply starts, so that it can still refuse."""
 
     def pieces() -> Generator[Any, None, None]:
-        with backend.read() as session:
-            yield (export := make(session))
-            yield from export.content
+        if not _places.acquire(timeout=2):
+            raise HTTPException(503, f"{_AT_ONCE} downloads are under way, which is the limit.", {"Retry-After": "5"})
+        try:
+            with backend.read() as session:
+                yield (export := make(session))
+                yield from export.content
+        finally:
+            _places.release()
 
     stream = pieces()
     export: Export = next(stream)

@@ -47,10 +47,8 @@ def install(app: FastAPI) -> None:
             elif each["type"] == "json_invalid":
                 causes.append(f"the body is not valid JSON at character {each['loc'][-1]}: {each['ctx']['error']}")
             else:
-                place, cause = (
-                    ".".join(map(str, each["loc"][1:] or each["loc"])),
-                    each["msg"].removeprefix("Value error, "),
-                )
+                place = ".".join(map(str, each["loc"][1:] or each["loc"]))
+                cause = each["msg"].removeprefix("Value error, ")
                 causes.append(cause if (place, each["type"]) == ("body", "value_error") else f"{place}: {cause}")
         return _problem(422, "; ".join(causes) + ".")
 

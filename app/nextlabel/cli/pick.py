@@ -56,6 +56,8 @@ def pick(
         spool.add(picker.finish())
         record.write_text(json.dumps(run | {"finished": True}))
     print(*footage.notes, f"{len(list(spool.entries())):,} frames picked by {picker.strategy}, in {out}", sep="\n")
+    if project is None and token:
+        print("To upload them, run it again with --project.")
     if client and project is not None:
         with client:
             uploader = Uploader(

@@ -29,7 +29,7 @@ def open_engine(settings: Settings) -> Engine:
         return create_engine(url, max_overflow=10, pool_pre_ping=True, connect_args={"connect_timeout": 5}, **options)
     if sqlite3.sqlite_version_info < (3, 35):  # the first with RETURNING
         raise Conflict(f"This Python has SQLite {sqlite3.sqlite_version}. Use one with 3.35 or later, or PostgreSQL.")
-    # No limit: each download keeps a connection, and a writer would wait for one while holding everyone's turn.
+    # No limit, as a writer would wait for a connection while holding everyone's turn.
     engine = create_engine(url, max_overflow=-1, **options)
     event.listen(engine, "connect", _configure_sqlite)
     event.listen(engine, "begin", _begin_sqlite)

@@ -52,13 +52,17 @@ class Video:
         first, time, count, lost = None, 0.0, 0, list[int]()
         with self._opened() as container:
             stream = container.streams.video[0]
-            is_raw = container.format.name in ("h264", "hevc")  # its average rate is only FFmpeg's default
-            period = 1 / float((None if is_raw else stream.average_rate) or stream.guessed_rate or _FALLBACK_RATE)
+            # These store no times of display. FFmpeg's guesses at them are out of order, and its average rate is wrong.
+            is_untimed = container.format.name in ("h264", "hevc", "avi")
+            period = 1 / float((None if is_untimed else stream.average_rate) or stream.guessed_rate or _FALLBACK_RATE)
             for number, frame in _decode(container):
+                if (stamp := frame.dts if is_untimed else frame.pts) is None or not stream.time_base:
+                    time += (number - max(count - 1, 0)) * period
+                else:
+                    first = stamp if first is None else first
+                    time = float((stamp - first) * stream.time_base)
                 lost += range(count, number)
                 count = number + 1
-                first = frame.time if first is None else first
-                time = number * period if frame.time is None or first is None else frame.time - first
                 yield Shot(number, time, partial(_upright, frame), partial(_address, frame))
             stated = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
         if not count:

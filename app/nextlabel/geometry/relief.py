@@ -19,9 +19,8 @@ def count_columns(cells: Ints, offsets: Floats, heights: Floats, count: int) -> 
     tops = np.zeros(count * COLUMNS_PER_SIDE**2, np.int8)
     levels = np.searchsorted(LEVELS, heights).astype(np.int8)
     np.maximum.at(tops, (cells * COLUMNS_PER_SIDE + columns[:, 0]) * COLUMNS_PER_SIDE + columns[:, 1], levels)
-    return np.column_stack([(tops == level + 1).reshape(count, -1).sum(axis=1) for level in range(len(LEVELS))]).astype(
-        np.uint8
-    )
+    counts = [(tops == level + 1).reshape(count, -1).sum(axis=1) for level in range(len(LEVELS))]
+    return np.column_stack(counts).astype(np.uint8)
 
 
 def richness(relief: Ints, class_sizes: Sequence[Sequence[float] | None], tile_size: float) -> Floats:

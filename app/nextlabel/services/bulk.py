@@ -1,9 +1,8 @@
 """A page of items as one zip, for a team that trains its own model."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import compress, groupby
 
-import numpy as np
 from sqlalchemy import exists
 from sqlalchemy.orm import Session
 
@@ -31,7 +30,7 @@ def bulk_items(session: Session, project: Project, paging: Paging, *, labelled_o
     labelled = answered | (Item.class_index >= 0) | Item.source.has(Source.fully_labelled)
     found = page(session, Item, paging, list, *([labelled] if labelled_only else []), project_id=project.id)
     items: list[Item] = found.items
-    is_cloud, guarded = project.kind == Kind.POINT_CLOUD, _guarded_ids(session, project)
+    is_cloud, guarded = project.kind == Kind.POINT_CLOUD, _guarded_ids(session, project, items)
     described: Sequence[TileRead | FrameRead] = (tiles.present_tiles if is_cloud else frames.present_frames)(
         session, items
     )
@@ -55,9 +54,11 @@ def bulk_items(session: Session, project: Project, paging: Paging, *, labelled_o
     return Export("items.zip", zip_stream(members()))
 
 
-def _guarded_ids(session: Session, project: Project) -> set[int]:
-    rows = PoolRows(session, project.id, ready_sources(session, project.id, Split.POOL))
-    return set(rows.item_ids(np.flatnonzero(Holdout(session, project, rows).guarded())))
+def _guarded_ids(session: Session, project: Project, items: Sequence[Item]) -> set[int]:
+    pool = PoolRows(session, project.id, ready_sources(session, project.id, Split.POOL))
+    in_pool = [item for item in items if item.source.split == Split.POOL and item.source.ready]
+    guarded = Holdout(session, project, pool).guarded_among(pool.rows_of((i.source_id, i.ordinal) for i in in_pool))
+    return {item.id for item in compress(in_pool, guarded)}
 
 
 def _answer(session: Session, project: Project, item: Item) -> Answer:

@@ -53,6 +53,13 @@ class Holdout:
         rows = np.append(np.flatnonzero(self.held), drawn).astype(np.intp)
         return close_to(self._spots, rows) if len(rows) else self.held
 
+    def guarded_among(self, rows: Ints) -> Mask:
+        """`guarded()[rows]`, without searching from the rest of the pool."""
+        held = np.flatnonzero(self.held)
+        if not len(held):
+            return self.held[rows]
+        return close_to(self._spots[np.append(held, rows)], np.arange(len(held)))[len(held) :]
+
     def draw(self, taken: Mask, count: int, rng: np.random.Generator) -> Ints:
         """Uniformly from what is clear of training. Fewer, if they would put too much of the pool out of use."""
         if not count or not len(taken):

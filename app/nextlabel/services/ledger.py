@@ -41,11 +41,8 @@ def add_to_subtotal(session: Session, task: Task, done: Annotation, work: Work, 
     """The time that it took, and any `amounts`. The caller holds the round's lock."""
     amounts |= {"active_seconds": done.active_seconds or 0, "lease_seconds": done.lease_seconds or 0}
     more = {f"more_{name}": amounts.get(name, 0) for name in _AMOUNTS}
-    if (
-        not session.connection()
-        .execute(_ADD, more | {"round": task.round_id, "user": done.user_id, "kind": work})
-        .rowcount
-    ):
+    added = session.connection().execute(_ADD, more | {"round": task.round_id, "user": done.user_id, "kind": work})
+    if not added.rowcount:
         place = {"project_id": task.project_id, "round_id": task.round_id, "user_id": done.user_id, "work": work}
         session.execute(insert(Subtotal).values(**place, **amounts))
 

@@ -1,7 +1,7 @@
 """A project's pool as rows, without reading a row per item: sources end to end, each in ordinal order."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from sqlalchemy import ColumnElement, Select, select
@@ -19,6 +19,12 @@ class PoolRows:
         self._session, self._project_id = session, project_id
         self.sources = sources
         self.bounds = np.cumsum([0, *(source.item_count for source in sources)])
+        self._starts = dict(zip([source.id for source in sources], self.bounds.tolist(), strict=False))
+
+    def rows_of(self, places: Iterable[Sequence[int]]) -> Ints:
+        """From pairs of a source's id and an ordinal. Those of other sources are left out."""
+        starts = self._starts
+        return np.array([starts[source] + ordinal for source, ordinal in places if source in starts], np.intp)
 
     def covered(self, tasks: ColumnElement[bool]) -> Mask:
         """Rows that have a label, a fully labelled source, or a task that meets the condition."""
@@ -31,14 +37,7 @@ class PoolRows:
 
     def _marked(self, places: Select[int, int]) -> Mask:
         mask = np.zeros(self.bounds[-1], bool)
-        starts = dict(zip([source.id for source in self.sources], self.bounds.tolist(), strict=False))
-        mask[
-            [
-                starts[source] + ordinal
-                for source, ordinal in self._session.connection().execute(places).all()
-                if source in starts
-            ]
-        ] = True
+        mask[self.rows_of(self._session.connection().execute(places).all())] = True
         return mask
 
     def source_ids(self) -> Ints:

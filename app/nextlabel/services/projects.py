@@ -2,9 +2,10 @@
 
 from dataclasses import asdict
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from nextlabel.db.tables import Project
+from nextlabel.db.tables import Job, Project, Round
 from nextlabel.errors import Conflict, InvalidInput
 from nextlabel.evaluation.cost import Rates
 from nextlabel.geometry.tiling import Tiling
@@ -51,6 +52,8 @@ def update_project(session: Session, project_id: int, request: ProjectUpdate) ->
 
 
 def delete_project(session: Session, project_id: int, *, discard_labels: bool) -> None:
+    for table in (Round, Job):  # annotators and workers lock these before the project
+        session.execute(select(table.id).filter_by(project_id=project_id).with_for_update(key_share=True))
     project = get(session, Project, project_id, lock=True)
     if not discard_labels and (paid := ledger.total(session, project_id).items):
         raise Conflict(f"The project holds {paid:,} submitted tasks. To delete them too, add ?discard_labels=true.")

@@ -17,9 +17,8 @@ def units_of(source: Source) -> Units:
 
 def store(session: Session, source: Source, objects: Objects) -> tuple[int, int]:
     """Returns how many were stored, and how many of those were new."""
-    return len(objects), merge_objects(
-        session, source.id, objects.with_boxes(objects.boxes * units_of(source).box_scale)
-    )[1]
+    _, new = merge_objects(session, source.id, objects.with_boxes(objects.boxes * units_of(source).box_scale))
+    return len(objects), new
 
 
 def named_boxes(session: Session, source: Source, outputs: Predictions | None) -> dict[str, list[NamedBox]]:

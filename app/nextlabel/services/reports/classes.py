@@ -23,19 +23,18 @@ from nextlabel.services.rows import get
 
 
 def _count_labels(session: Session, project: Project) -> Ints:
-    owner = Item if project.kind == Kind.IMAGE else LabelledObject
-    in_pool = select(Source.id).where(Source.project_id == project.id, Source.split == Split.POOL)
-    where = (
-        (Item.project_id == project.id, Item.source.has(split=Split.POOL))
-        if owner is Item
-        else (owner.source_id.in_(in_pool),)
-    )
+    found: Mapping[Any, int]
     if project.rectangles:
         drawn = select(Item.rectangles).join(Task).where(Task.project_id == project.id, Task.populated)
-        found: Mapping[Any, int] = Counter(row[0] for rows in session.scalars(drawn) for row in rows or [])
+        found = Counter(row[0] for rows in session.scalars(drawn) for row in rows or [])
     else:
-        query = select(owner.class_index, func.count()).where(*where, owner.class_index >= 0)
-        found = dict(session.execute(query.group_by(owner.class_index)).all())
+        sources = select(Source.id).where(Source.project_id == project.id, Source.split == Split.POOL)
+        index, in_pool = (
+            (Item.class_index, (Item.project_id == project.id) & Item.source.has(split=Split.POOL))
+            if project.kind == Kind.IMAGE
+            else (LabelledObject.class_index, LabelledObject.source_id.in_(sources))
+        )
+        found = dict(session.execute(select(index, func.count()).where(in_pool, index >= 0).group_by(index)).all())
     return np.array([found.get(each, 0) for each in range(len(project.classes))])
 
 
