@@ -4,20 +4,26 @@ PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile
 # Other programs that tests and benchmarks compare with. Their dependencies clash, so each has an environment.
 REFERENCE := .venv-reference
 
-.PHONY: install demo test test-all benchmark lint lock
+.PHONY: install references demo test test-all test-long benchmark lint lock
 
 install: .venv/installed
+
+references: $(foreach program,k-medoids label-studio datumaro,$(REFERENCE)/$(program)/installed)
 
 demo: install
 	@$(BIN)/nextlabel demo $(if $(DATA),"$(DATA)")
 
 test: install $(REFERENCE)/k-medoids/installed
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not long"
 
-# Also the load and fuzz tests, the real labelling tools, and the service on PostgreSQL, Redis and S3. See docs/contributing.md.
-test-all: test $(REFERENCE)/label-studio/installed $(REFERENCE)/datumaro/installed
+# Also the crash, load and fuzz tests, the real labelling tools, and the service on PostgreSQL, Redis and S3. See docs/contributing.md.
+test-all: test references
 	$(PYTEST) -m slow
-	$(PYTEST) tests/service --production --ignore tests/service/test_label_studio.py
+	$(PYTEST) tests/service --production -m "not long"
+
+test-long: install
+	$(PYTEST) -m long
+	$(PYTEST) tests/service --production -m long
 
 # See docs/performance.md.
 benchmark: install $(foreach peer,activeml apricot baal k-medoids label-studio submodlib,$(REFERENCE)/$(peer)/installed)

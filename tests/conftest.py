@@ -27,6 +27,8 @@ def pytest_configure():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not pytest.importorskip("torch").cuda.is_available():
         pytest.skip("needs CUDA")
+    if item.get_closest_marker("embedded" if item.config.getoption("production") else "production"):
+        pytest.skip("is for the other kind of deployment")
 
 
 def required(path):

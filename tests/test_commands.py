@@ -99,11 +99,13 @@ def test_a_folder_that_is_no_data_set_is_explained(tmp_path):
     assert "has no clouds" in nextlabel("demo", tmp_path, fails=True)
 
 
+@pytest.mark.slow
 def test_the_demo_takes_drives(drives):
     output = nextlabel("demo", drives, "--rounds", 2)
     assert len(re.findall(r"Actual cost +0.60, 5 frames\n +Validation accuracy +\d", output)) == 2
 
 
+@pytest.mark.slow
 def test_simulate_plays_one_round_a_drive(drives, tmp_path):
     nextlabel("simulate", drives, "--strategy", "tegls,ta_vaal,full", "--steps", 50, "--out", tmp_path)
     rows = [(row["strategy"], row["scenario"], row["items"]) for row in table(tmp_path / "results.csv")]

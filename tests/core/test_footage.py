@@ -61,16 +61,19 @@ def test_a_truncated_video_is_refused_by_name(tmp_path, options):
 
 def test_damage_inside_a_video_costs_only_the_frames_that_it_hits(tmp_path):
     path = write_video(tmp_path / "hurt.mp4", pictures(60))
-    last, content = decoded(path)[-1], bytearray(path.read_bytes())
+    whole, content = np.array(decoded(path)), bytearray(path.read_bytes())
     content[len(content) // 3 : len(content) // 3 + 1500] = bytes(1500)
     path.write_bytes(content)
     footage, index = read(path)
     assert 40 < len(index) < 60
     assert "hurt.mp4" in footage.notes[0]
     assert index.numbers == [round(10 * time) for time in index.times]  # labels still find their frames
-    in_order = list(index.pictures(footage))
-    np.testing.assert_array_equal([next(index.pictures(footage, [ordinal])) for ordinal in range(len(index))], in_order)
-    np.testing.assert_array_equal(in_order[-1], last)
+    # Until the next key frame, how FFmpeg's threads patch the picture varies from run to run.
+    lost, numbers = np.setdiff1d(np.arange(60), index.numbers), np.array(index.numbers)
+    intact = (numbers < lost[0] - 4) | (numbers >= lost[-1] + 12)
+    sought = [next(index.pictures(footage, [ordinal])) for ordinal in range(len(index))]
+    for found in (sought, list(index.pictures(footage))):
+        np.testing.assert_array_equal(np.array(found)[intact], whole[numbers[intact]])
 
 
 def test_a_playlist_dressed_as_a_video_cannot_read_other_files(tmp_path):

@@ -118,7 +118,7 @@ def test_passes_differ_by_dropout_and_more_in_an_ensemble(network, clouds):
     pair = train_detector(clouds[:4], Tiling(), options, lambda done: None)
     differing = outputs(pair, clouds[4].cloud)["box_spreads"].mean()
     pair.members[1] = pair.members[0]
-    assert 0 < 2 * outputs(pair, clouds[4].cloud)["box_spreads"].mean() < differing
+    assert 0 < 1.5 * outputs(pair, clouds[4].cloud)["box_spreads"].mean() < differing  # 1.8 to 3.1 by seed and CPU
 
 
 def test_corrections_round_trip_and_a_crop_is_in_its_boxs_frame():

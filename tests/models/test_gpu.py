@@ -89,7 +89,7 @@ def test_a_gpu_that_is_nearly_full_still_embeds_every_frame(caplog):
     assert "ran out of memory" in caplog.text
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_street_trains_to_the_cpus_score(shared, tmp_path):
     dataset = read_dataset(shared / "data/street")
     options = TrainingOptions([None] * len(dataset.classes), effort=2, seed=1)

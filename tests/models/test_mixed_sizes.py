@@ -31,7 +31,7 @@ def hillside(seed, building, side):
     return points, objects
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.parametrize(("building", "side", "least"), [((16, 12, 60), 200, 0.7), ((60, 20, 60), 400, 0.25)])
 def test_it_finds_both_cars_and_60_metre_buildings_on_a_slope(tmp_path, building, side, least):
     tiling, clouds = Tiling.for_sizes([CAR, building]), []

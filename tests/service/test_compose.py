@@ -14,7 +14,7 @@ from tests.footage import CLASSES
 from tests.service.conftest import Api, Project, car, until
 from tests.service.stacks import AWS, PASSWORD, free_ports, program
 
-pytestmark = pytest.mark.skipif("not config.getoption('production')", reason="needs --production")
+pytestmark = pytest.mark.production
 
 
 def compose(variables):

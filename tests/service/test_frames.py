@@ -103,6 +103,7 @@ def test_rounds_take_the_drives_in_turn_with_suggested_classes(api, frame_projec
     assert len(project.select(strategy="vaal", scenario="pool_stream", source_id=later, size=999)["items"]) == 94
 
 
+@pytest.mark.embedded
 def test_with_no_weights_the_job_says_how_to_get_them(deployment, tmp_path, drives):
     with deployment.serve(HF_HUB_OFFLINE="1", HF_HUB_CACHE=str(tmp_path / "hub")) as service:
         api = Api(service.url, service.token)

@@ -12,7 +12,7 @@ from tests.footage import CLASSES, encoded, label_of, picture
 from tests.service.conftest import until
 from tests.service.studio import KEY, PROGRAM, USER, label_studio, running
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.embedded]
 
 
 @pytest.fixture(scope="module")

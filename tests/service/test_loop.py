@@ -8,6 +8,7 @@ from nextlabel.geometry.boxes import BOX_FIELDS, shifted
 from nextlabel.geometry.tiling import Tiling
 from tests.service.conftest import until
 
+pytestmark = pytest.mark.embedded  # test_compose.py runs the loop on the servers
 PAPER_STRATEGIES = [
     "random",
     "entropy",

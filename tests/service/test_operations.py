@@ -48,6 +48,7 @@ def test_logs_are_json_with_request_ids_and_no_secrets(deployment, flat_cloud, c
     assert not any(secret in log for secret in (service.token, second, "only-for-tests"))
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_busy_service_restores_whole_and_across_kinds_of_database(
     deployment, servers, flat_cloud, tmp_path
 ):
@@ -149,7 +150,7 @@ def test_an_sqlite_that_is_too_old_is_refused_by_name(tmp_path, monkeypatch):
         open_engine(Settings(data_dir=tmp_path, database_url=""))
 
 
-@pytest.mark.skipif("not config.getoption('production')", reason="needs --production")
+@pytest.mark.production
 def test_redis_over_tls_must_show_a_certificate_that_is_trusted(tmp_path):
     [port], key, certificate = free_ports(1), tmp_path / "key.pem", tmp_path / "certificate.pem"
     subject = ["-subj", "/CN=tests", "-addext", "subjectAltName=IP:127.0.0.1"]

@@ -12,7 +12,7 @@ from tests.conftest import required
 from tests.footage import CLASSES, label_of
 from tests.service.conftest import Project, until
 
-pytestmark = pytest.mark.skipif("config.getoption('production')", reason="pages see only the API")
+pytestmark = pytest.mark.embedded
 HOSTILE = "<img src=x onerror=alert(1)>"
 
 

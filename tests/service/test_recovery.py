@@ -17,6 +17,7 @@ from nextlabel.simulation.synthetic import write_las
 from tests.service.conftest import CORNER, Api, Project, car, until
 from tests.service.stacks import Deployment
 
+pytestmark = pytest.mark.slow
 A_MINUTE = 60
 
 
@@ -104,6 +105,7 @@ def test_workers_killed_mid_ingest_and_mid_training_have_their_jobs_finished(dep
         assert len(deployment.files(f"projects/{project.id}/items")) == 4
 
 
+@pytest.mark.embedded
 def test_a_job_that_runs_out_of_memory_fails_alone_and_stopping_the_service_ends_its_workers(deployment, flat_cloud):
     with running(deployment) as (api, service):
         project, job_id = start_long_training(api, flat_cloud)
@@ -133,7 +135,7 @@ def test_jobs_outlive_a_broker_that_drops_its_queue(deployment, servers, flat_cl
         assert settled(project)[-1]["result"] == {"model_version": 1}  # by the worker that lost its connection
 
 
-@pytest.mark.skipif("not config.getoption('production')", reason="needs --production")
+@pytest.mark.production
 def test_training_goes_on_through_a_restart_of_the_database(deployment, servers, flat_cloud):
     name = deployment.settings["NEXTLABEL_DATABASE_URL"].rpartition("/")[2]
     with running(deployment) as (api, _):

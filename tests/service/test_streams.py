@@ -134,7 +134,8 @@ def test_an_uploader_sends_only_what_the_service_lacks(api, device_model, tmp_pa
         assert len(uploader.finish(spool).selection.items) == 5
 
 
-@pytest.mark.skipif("config.getoption('production')", reason="it never meets the servers")
+@pytest.mark.embedded
+@pytest.mark.slow
 def test_the_device_package_picks_without_torch_or_the_server(device_model, drives, tmp_path):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "env"], check=True)
     pip = [sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python"]

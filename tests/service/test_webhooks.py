@@ -70,6 +70,7 @@ def test_a_failed_delivery_is_tried_again_under_the_same_id(api, project, receiv
     assert first == second
 
 
+@pytest.mark.embedded
 def test_private_addresses_are_refused_by_default_also_behind_a_name(deployment, receiver):
     with deployment.serve() as service:
         api = Api(service.url, service.token)
