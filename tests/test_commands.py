@@ -99,7 +99,7 @@ def test_a_folder_that_is_no_data_set_is_explained(tmp_path):
     assert "has no clouds" in nextlabel("demo", tmp_path, fails=True)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_the_demo_takes_drives(drives):
     output = nextlabel("demo", drives, "--rounds", 2)
     assert len(re.findall(r"Actual cost +0.60, 5 frames\n +Validation accuracy +\d", output)) == 2

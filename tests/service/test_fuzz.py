@@ -8,8 +8,11 @@ from tests.footage import CLASSES
 from tests.service.conftest import Api, car
 
 
-@pytest.mark.slow
-def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(deployment, flat_cloud, drives, tmp_path):
+@pytest.mark.parametrize(
+    "examples",  # the short run is on PostgreSQL, which refuses more values than SQLite does
+    [pytest.param(10, marks=[pytest.mark.slow, pytest.mark.production]), pytest.param(25, marks=pytest.mark.long)],
+)
+def test_schemathesis_finds_no_server_error_or_reply_off_the_schema(deployment, flat_cloud, drives, tmp_path, examples):
     with deployment.serve() as service:
         api = Api(service.url, service.token)
         tiles, frames = api.project(), api.project(kind="image", classes=CLASSES)
@@ -23,14 +26,9 @@ def test_schemathesis_finds_no_server_error_and_no_reply_outside_the_schema(depl
     # With no workers, none of the webhooks that it invents is ever called.
     with deployment.serve("--no-workers") as service:
         checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
-        command = [
-            Path(sys.executable).with_name("schemathesis"),
-            "run",
-            f"{service.url}/openapi.json",
-            "--checks",
-            checks,
-        ]
-        command += ["--header", f"Authorization: Bearer {service.token}", "--max-examples", "25", "--seed", "1"]
+        command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
+        command += ["--header", f"Authorization: Bearer {service.token}"]
+        command += ["--checks", checks, "--max-examples", str(examples), "--seed", "1"]
         command += ["--suppress-health-check", "all", "--phases", "examples,coverage,fuzzing"]
         # Deleting goes last, or the rest would meet only 404 and 401.
         for part in (["--exclude-method", "DELETE"], ["--include-method", "DELETE"]):
